@@ -1,0 +1,30 @@
+"""Time-series foundation models as ordinary Hugging Face models.
+
+Names are imported on first use, so that `import hf_tsfm` does not import torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "load": "hub.loading",
+    "export": "hub.exporting",
+    "load_series": "data.series",
+    "read_table": "data.tables",
+    "plot_forecast": "plotting",
+    "train": "training.run",
+    "UniTimeConfig": "models.configuration_unitime",
+    "UniTimeModel": "models.modeling_unitime",
+    "UniTimePipeline": "models.pipeline_unitime",
+    "UniTimeTrainer": "training.unitime_trainer",
+    "UniTimeTrainingConfig": "training.unitime_config",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hf_tsfm' has no attribute {name!r}")
+    return getattr(import_module(f"hf_tsfm.{_HOMES[name]}"), name)

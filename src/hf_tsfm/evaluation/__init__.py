@@ -1,0 +1,1 @@
+"""Metrics, baselines, backtests and benchmark suites."""

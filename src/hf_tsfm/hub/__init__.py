@@ -1,0 +1,1 @@
+"""Loading, exporting and converting checkpoints."""
