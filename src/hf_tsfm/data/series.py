@@ -1,0 +1,41 @@
+"""Series as a `datasets.Dataset` with one row each: `id`, `start`, `freq` and `target`."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from datasets import Dataset
+
+COLUMNS = ("id", "start", "freq", "target")
+
+
+def series_dataset(
+    ids: Sequence[Any], starts: Any, freqs: Sequence[str | None], targets: Sequence[np.ndarray]
+) -> Dataset:
+    """Build the dataset in memory. `starts` are naive timestamps or `None`, and NaN in a target is unobserved."""
+    offsets = np.cumsum([0, *map(len, targets)])
+    columns = {
+        "id": pa.array([str(name) for name in ids], pa.string()),
+        "start": pa.array(starts).cast(pa.timestamp("us"), safe=False),
+        "freq": pa.array(freqs, pa.string()),
+        "target": pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), np.concatenate(targets)),
+    }
+    return Dataset(pa.table(columns), fingerprint=uuid4().hex)  # Hashing the values would copy them.
+
+
+def series_values(dataset: Dataset) -> list[np.ndarray]:
+    """Each row's `target`: views of the Arrow buffers where these hold floats, so a mapped dataset stays on disk."""
+    rows: list[np.ndarray] = []
+    for chunk in dataset.with_format("arrow", columns=["target"])[:]["target"].chunks:
+        if len(chunk):
+            values = chunk.flatten().to_numpy(zero_copy_only=False)
+            values = values if values.dtype.kind == "f" else values.astype(np.float64)
+            rows += np.split(values, pc.list_value_length(chunk).fill_null(0).to_numpy().cumsum()[:-1])
+    return rows
+
+
+def series_column(dataset: Dataset, name: str) -> list[Any]:
+    return dataset.with_format("arrow", columns=[name])[:][name].to_pylist()

@@ -1,0 +1,80 @@
+"""Recipes: YAML files of training arguments, which the command line overrides."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NoReturn
+
+import torch
+import yaml
+from transformers import HfArgumentParser
+
+from hf_tsfm.models.fast_ops import has_native_bfloat16
+from hf_tsfm.training.unitime_config import UniTimeTrainingConfig
+
+RECIPES = Path(__file__).parent / "recipes"
+
+
+class _Parser(HfArgumentParser):
+    def add_argument(self, *names: str, **settings: Any) -> Any:
+        if settings.get("nargs") == "+":
+            settings["action"] = "extend"  # A repeated option adds to its list instead of replacing it.
+        return super().add_argument(*names, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"Bad training argument: {message}.")
+
+
+def read_recipe(recipe: str | Path) -> dict[str, Any]:
+    """The settings of a built-in recipe or a YAML file."""
+    built_in = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+    path = built_in.get(str(recipe), Path(recipe))
+    if not path.is_file():
+        raise ValueError(f"There is no recipe {str(recipe)!r}. Give a YAML file or one of {', '.join(built_in)}.")
+    try:
+        settings = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(settings, dict):
+        raise ValueError(f"{path} must hold training arguments, one `name: value` a line.")
+    return settings
+
+
+def parse_arguments(words: Sequence[str]) -> dict[str, Any]:
+    """The training arguments that command-line words set, such as `--max-steps 10 --data a.csv --data b.csv`."""
+    parser = _Parser(UniTimeTrainingConfig, prog="hf-tsfm train RECIPE", allow_abbrev=False, usage="%(prog)s [options]")
+    for action in parser._actions:
+        action.default = argparse.SUPPRESS
+    return vars(parser.parse_args(words))
+
+
+def build_config(recipe: str | Path, overrides: dict[str, Any]) -> UniTimeTrainingConfig:
+    settings = read_recipe(recipe)
+    if isinstance(extra := overrides.get("model_config"), str):
+        extra = json.loads(extra)
+    if extra:
+        base = settings.get("model_config") or {}
+        backbone = {**base.get("backbone_config", {}), **extra.get("backbone_config", {})}
+        overrides = {**overrides, "model_config": {**base, **extra, **({"backbone_config": backbone} if backbone else {})}}
+    if overrides.get("model") or overrides.get("backbone"):
+        settings.pop("backbone" if overrides.get("model") else "model", None)
+    settings |= overrides
+    known = {field.name: field for field in fields(UniTimeTrainingConfig) if field.init}
+    if unknown := [name for name in settings if name not in known]:
+        raise ValueError(f"{unknown[0]!r} is not a training argument. `hf-tsfm train --options` lists them.")
+    for name, value in settings.items():
+        if isinstance(value, str) and isinstance(known[name].default, float):
+            settings[name] = float(value)  # YAML reads 1e-4 as text.
+        elif isinstance(value, str | Path) and known[name].type == list[str] | None:
+            settings[name] = [str(value)]
+        elif isinstance(value, Path):
+            settings[name] = str(value)
+    if settings.get("bf16") == "auto":
+        on_gpu = torch.cuda.is_available() and not settings.get("use_cpu")
+        native = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else has_native_bfloat16()
+        settings["bf16"] = native and not settings.get("fp16")
+    if not settings.get("output_dir"):
+        raise ValueError("Say where to write the model with `--output-dir DIR`.")
+    return UniTimeTrainingConfig(**settings)
