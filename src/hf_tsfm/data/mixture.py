@@ -21,7 +21,10 @@ _COARSER = {
     (1, "day"): {"W": 7},
     (1, "month"): {"QS": 3},
 }
-_FINER = {(1, "hour"): {"5min": 12, "10min": 6, "15min": 4, "30min": 2}, (30, "minute"): {"5min": 6, "10min": 3, "15min": 2}}
+_FINER = {
+    (1, "hour"): {"5min": 12, "10min": 6, "15min": 4, "30min": 2},
+    (30, "minute"): {"5min": 6, "10min": 3, "15min": 2},
+}
 
 
 @dataclass
@@ -63,7 +66,15 @@ class MixedWindows:
     """Random windows from all `sources`. Each batch draws one history and one horizon length, so little is padding."""
 
     def __init__(
-        self, sources: Sequence[Source], *, history: int, horizon: int, patch: int, batch_size: int, batches: int, seed: int
+        self,
+        sources: Sequence[Source],
+        *,
+        history: int,
+        horizon: int,
+        patch: int,
+        batch_size: int,
+        batches: int,
+        seed: int,
     ) -> None:
         self.sources, self.horizon, self.patch = sources, horizon, patch
         self.batch_size, self.batches, self.seed = batch_size, batches, seed
@@ -101,7 +112,9 @@ class MixedWindows:
         windows = drop_flat_targets(windows[..., None], history)
         return Batch(windows[:, :history], windows[:, history:], list(freqs), [source.text for source, _ in rows])
 
-    def _draw(self, rng: Generator, source: Source, row: int, history: int, horizon: int) -> tuple[np.ndarray, str | None]:
+    def _draw(
+        self, rng: Generator, source: Source, row: int, history: int, horizon: int
+    ) -> tuple[np.ndarray, str | None]:
         """A window of one series: as it is, at a coarser or finer step, or plus a window of a sibling."""
         values, freq = source.series[row], source.freqs[row]
         coarser, finer = _resamplings(freq) if source.share is None else ([], [])

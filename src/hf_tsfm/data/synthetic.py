@@ -82,12 +82,16 @@ def _seasonal(rng: Generator, length: int) -> Sample:
     season = _cycle(rng, cycles % 1, period)
     if longer == 7 * period and rng.random() < 0.7:
         day = cycles.astype(int) % 7
-        weekend = rng.uniform(0.2, 1) * season + rng.uniform(0, 0.6) * _cycle(rng, cycles % 1, period) + rng.normal(-0.4)
+        weekend = (
+            rng.uniform(0.2, 1) * season + rng.uniform(0, 0.6) * _cycle(rng, cycles % 1, period) + rng.normal(-0.4)
+        )
         season = np.where(day >= rng.choice([5, 5, 5, 6]), weekend, season) * rng.normal(1, 0.08, 7)[day]
     elif longer > period and rng.random() < 0.6:
         season += log_uniform(rng, 0.2, 3) * _cycle(rng, cycles * period / longer % 1, longer / period)
     season *= np.exp(log_uniform(rng, 0.02, 0.6) * colored_noise(rng, length, period * log_uniform(rng, 0.5, 20), 0.7))
-    level = log_uniform(rng, 0.05, 5) * colored_noise(rng, length, period * log_uniform(rng, 1, 100), rng.uniform(0.7, 1.2))
+    level = log_uniform(rng, 0.05, 5) * colored_noise(
+        rng, length, period * log_uniform(rng, 1, 100), rng.uniform(0.7, 1.2)
+    )
     wander = log_uniform(rng, 0.03, 1) * colored_noise(rng, length, period * log_uniform(rng, 0.02, 0.5))
     values = season + level + wander + log_uniform(rng, 0.005, 0.8) * _shocks(rng, length)
     if rng.random() < 0.2:

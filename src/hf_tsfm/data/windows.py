@@ -84,7 +84,13 @@ class SlidingWindows:
         limit: int | None = None,
     ) -> None:
         self.series, self.freqs, self.text = series, freqs, text
-        self.history, self.horizon, self.batch_size, self.partial, self.seed = history, horizon, batch_size, partial, seed
+        self.history, self.horizon, self.batch_size, self.partial, self.seed = (
+            history,
+            horizon,
+            batch_size,
+            partial,
+            seed,
+        )
         starts, self.ends = np.array(parts).reshape(-1, 2).T
         if partial:
             self.firsts = np.maximum(starts, np.clip(self.ends // 4, 2, history))

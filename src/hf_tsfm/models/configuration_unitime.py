@@ -34,6 +34,8 @@ class UniTimeConfig(PreTrainedConfig):
             token budget, light decoder and backcast.
         domains: The training domains by name, each with its `instruction` and optionally its `context_length` and
             `patch_stride`. The pipeline chooses among them when it gets no text.
+        trained_prediction_length: The longest horizon seen in training, if below `prediction_length`. The pipeline
+            rolls over from there.
         frequency_instruction: The model was trained on instructions that state the data's frequency.
         format_version: Version of the checkpoint layout.
     """
@@ -60,6 +62,7 @@ class UniTimeConfig(PreTrainedConfig):
     quantile_levels: list[float] | None = None
     history_tiers: list[list[int]] | None = None
     domains: dict[str, dict[str, Any]] | None = None
+    trained_prediction_length: int | None = None
     frequency_instruction: bool = False
     format_version: int = FORMAT_VERSION
 
@@ -68,7 +71,7 @@ class UniTimeConfig(PreTrainedConfig):
             self.backbone_config = GPT2Config(**{"n_layer": 6, **(self.backbone_config or {})})
         if self.history_tiers:
             self.context_length = self.patch_length * sum(pooling * count for pooling, count in self.history_tiers)
-        self._check()
+        self.check()
         super().__post_init__(**kwargs)
         model = "modeling_unitime.UniTimeModel"
         self.auto_map = {
@@ -89,7 +92,7 @@ class UniTimeConfig(PreTrainedConfig):
         """With `history_tiers`, the positions that history and future take; the instruction has those before."""
         return sum(count for _, count in self.history_tiers or []) - (-self.prediction_length // self.patch_length)
 
-    def _check(self) -> None:
+    def check(self) -> None:
         if self.format_version > FORMAT_VERSION:
             raise ValueError(f"This checkpoint has format version {self.format_version}. Upgrade hf-tsfm to open it.")
         for name, options in {"loss_weighting": ("joint", "balanced"), "tuning": ("full", "frozen", "norms")}.items():

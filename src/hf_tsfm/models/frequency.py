@@ -89,3 +89,12 @@ def parse_frequency(freq: Any) -> Frequency:
     periods = [steps for name in _CYCLES if 2 <= (steps := _UNITS[name] / seconds) <= _LONGEST_PERIOD]
     first, second, *_ = [*periods, 0.0, 0.0]
     return Frequency(round(seconds / _UNITS[unit]), unit, (first, second))
+
+
+def default_horizon(freq: Any) -> int:
+    """A horizon that suits the step: a day of readings within a day, two weeks of days, a year of months."""
+    if freq is None:
+        return 24
+    frequency = parse_frequency(freq)
+    usual = {"day": 14, "week": 13, "month": 12, "quarter": 8, "year": 5}
+    return usual.get(frequency.unit, frequency.season if 12 <= frequency.season <= 288 else 60)

@@ -58,7 +58,11 @@ def _profile_errors(values: Tensor, observed: Tensor, means: Tensor, support: Te
     errors = values[:, None, None] - means
     sizes = errors.abs()
     unbiased = (errors - _masked_mean(errors, mask)[..., None]).abs()
-    fits = [_masked_mean(sizes, mask), _masked_mean(sizes[..., -patch:], mask[..., -patch:]), _masked_mean(unbiased, mask)]
+    fits = [
+        _masked_mean(sizes, mask),
+        _masked_mean(sizes[..., -patch:], mask[..., -patch:]),
+        _masked_mean(unbiased, mask),
+    ]
     return (_log_size(torch.cat(fits, 2)) * mask.amax(-1)).flatten(1)
 
 

@@ -16,6 +16,7 @@ from .layers_unitime import GatedPatchEmbedding, Instructions, LightDecoderLayer
 
 # Saving a model copies the files that this one imports, so this import ships the pipeline.
 from .pipeline_unitime import UniTimePipeline  # noqa: F401
+from .publishing import PublishMixin
 
 
 @dataclass
@@ -63,7 +64,7 @@ def _squash(values: Tensor) -> Tensor:
     return values * (1 + values.square() / 4).pow(-0.25)
 
 
-class UniTimeModel(PreTrainedModel):
+class UniTimeModel(PublishMixin, PreTrainedModel):
     """Forecasts each channel on its own from its history and an instruction."""
 
     config_class = UniTimeConfig
@@ -161,7 +162,9 @@ class UniTimeModel(PreTrainedModel):
         values, observed = ((history - loc) / scale * observed).to(precision), observed.to(precision)
 
         if config.history_tiers:
-            hints = None if seasonal_periods is None else seasonal_periods.expand(batch, 2).repeat_interleave(channels, 0)
+            hints = (
+                None if seasonal_periods is None else seasonal_periods.expand(batch, 2).repeat_interleave(channels, 0)
+            )
             result = self._predict_from_tiers(values, observed, instructions, horizon, hints)
         else:
             stride = config.patch_stride if patch_stride is None else patch_stride

@@ -92,10 +92,11 @@ def _sliding(name: str, domain: Domain, args: UniTimeTrainingConfig, training: b
 def _mixed(domains: list[Domain], config: Any, args: UniTimeTrainingConfig, **settings: int) -> MixedWindows:
     if not config.history_tiers:
         raise ValueError("Mixed windows vary in length, which needs a model with `history_tiers`.")
-    sources = [
-        Source(series_values(each.dataset), series_column(each.dataset, "freq"), each.instruction, each.share)
-        for each in domains
-    ]
+    sources = []
+    for domain in domains:
+        end = domain.splits[domain.validation_only] if domain.splits else None
+        series = [values[:end] for values in series_values(domain.dataset)]
+        sources.append(Source(series, series_column(domain.dataset, "freq"), domain.instruction, domain.share))
     history, horizon = args.context_length or config.context_length, args.prediction_length or config.prediction_length
     return MixedWindows(sources, history=history, horizon=horizon, patch=config.patch_length, **settings)
 
@@ -103,7 +104,7 @@ def _mixed(domains: list[Domain], config: Any, args: UniTimeTrainingConfig, **se
 def training_feeds(domains: Mapping[str, Domain], config: Any, args: UniTimeTrainingConfig) -> list[Feed]:
     chosen = {name: domain for name, domain in domains.items() if not domain.validation_only}
     if not chosen:
-        raise ValueError("There is no data to train on. Give some with `--data FILE`.")
+        raise ValueError("There is no data to train on. Give some with `data`.")
     if args.windows != "mixed":
         return [(domain, _sliding(name, domain, args, True)) for name, domain in chosen.items()]
     if args.max_steps < 1:

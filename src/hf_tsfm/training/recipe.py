@@ -28,7 +28,7 @@ class _Parser(HfArgumentParser):
 
 
 def read_recipe(recipe: str | Path) -> dict[str, Any]:
-    """The settings of a built-in recipe or a YAML file."""
+    """The settings of a built-in recipe or a YAML file, on top of those of the built-in recipe that it `extends`."""
     built_in = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
     path = built_in.get(str(recipe), Path(recipe))
     if not path.is_file():
@@ -39,7 +39,9 @@ def read_recipe(recipe: str | Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(settings, dict):
         raise ValueError(f"{path} must hold training arguments, one `name: value` a line.")
-    return settings
+    if (parent := settings.pop("extends", None)) not in (None, *built_in):
+        raise ValueError(f"{path} extends {parent!r}, which is not one of {', '.join(built_in)}.")
+    return settings if parent is None else read_recipe(parent) | settings
 
 
 def parse_arguments(words: Sequence[str]) -> dict[str, Any]:
@@ -57,7 +59,10 @@ def build_config(recipe: str | Path, overrides: dict[str, Any]) -> UniTimeTraini
     if extra:
         base = settings.get("model_config") or {}
         backbone = {**base.get("backbone_config", {}), **extra.get("backbone_config", {})}
-        overrides = {**overrides, "model_config": {**base, **extra, **({"backbone_config": backbone} if backbone else {})}}
+        overrides = {
+            **overrides,
+            "model_config": {**base, **extra, **({"backbone_config": backbone} if backbone else {})},
+        }
     if overrides.get("model") or overrides.get("backbone"):
         settings.pop("backbone" if overrides.get("model") else "model", None)
     settings |= overrides
@@ -67,7 +72,7 @@ def build_config(recipe: str | Path, overrides: dict[str, Any]) -> UniTimeTraini
     for name, value in settings.items():
         if isinstance(value, str) and isinstance(known[name].default, float):
             settings[name] = float(value)  # YAML reads 1e-4 as text.
-        elif isinstance(value, str | Path) and known[name].type == list[str] | None:
+        elif isinstance(value, str | Path) and known[name].type == (list[str] | None):
             settings[name] = [str(value)]
         elif isinstance(value, Path):
             settings[name] = str(value)
@@ -76,5 +81,5 @@ def build_config(recipe: str | Path, overrides: dict[str, Any]) -> UniTimeTraini
         native = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else has_native_bfloat16()
         settings["bf16"] = native and not settings.get("fp16")
     if not settings.get("output_dir"):
-        raise ValueError("Say where to write the model with `--output-dir DIR`.")
+        raise ValueError("Say where to write the model with `output_dir`.")
     return UniTimeTrainingConfig(**settings)

@@ -26,11 +26,15 @@ class UniTimeTrainingConfig(TrainingArguments):
     data: list[str] | None = _option(None, "Files, folders or Hub datasets, in place of the recipe's real data.")
     text: str | None = _option(None, "The instruction for `data`.")
     id_column: str | None = _option(None, "In `data` tables, the column that names each series.")
-    timestamp_column: list[str] | None = _option(None, "In `data` tables, the time column, or a date and an hour column.")
+    timestamp_column: list[str] | None = _option(
+        None, "In `data` tables, the time column, or a date and an hour column."
+    )
     target: list[str] | None = _option(None, "In `data` tables, the columns to train on.")
     freq: str | None = _option(None, "In `data` tables, the step, as a pandas alias.")
     date_order: str | None = _option(None, "In `data` tables, dmy or mdy for dates such as 01/02/2024.")
-    decimal: str | None = _option(None, "In `data` tables, the decimal mark, where numbers such as 1,234 leave it open.")
+    decimal: str | None = _option(
+        None, "In `data` tables, the decimal mark, where numbers such as 1,234 leave it open."
+    )
     missing: list[str] | None = _option(None, "In `data` tables, codes for a missing value, such as -9999.")
     aggregate: str | None = _option(None, "In `data` tables, how to combine rows with the same time.")
     windows: str = _option(
@@ -39,10 +43,14 @@ class UniTimeTrainingConfig(TrainingArguments):
         "side by side, as in the paper. mixed: random, augmented windows from all domains at once, for pre-training.",
     )
     context_length: int | None = _option(None, "Steps of history per window. Defaults to the model's.")
-    prediction_length: int | None = _option(None, "Steps to forecast per window. Defaults to a horizon that suits the data.")
+    prediction_length: int | None = _option(
+        None, "Steps to forecast per window. Defaults to a horizon that suits the data."
+    )
     eval_batches: int | None = _option(None, "Validate on at most this many batches a domain, evenly spaced.")
     lora_rank: int = _option(0, "Train LoRA adapters of this rank instead of all weights; they are merged at the end.")
     muon: bool = _option(False, "Update the backbone's matrices with Muon, and the rest with AdamW.")
+    resume: bool = _option(False, "Continue from the last checkpoint in the output folder, if there is one.")
+    overwrite: bool = _option(False, "Replace a model or checkpoints that are already in the output folder.")
     save_dtype: str = _option("float32", "Precision of the final weights file: float32 or float16.")
 
     def __post_init__(self) -> None:
@@ -51,7 +59,9 @@ class UniTimeTrainingConfig(TrainingArguments):
         if self.save_dtype not in ("float32", "float16"):
             raise ValueError(f"`save_dtype` is {self.save_dtype!r}; choose float32 or float16.")
         if self.model and self.backbone:
-            raise ValueError("`model` and `backbone` are both set. Keep `model` to fine-tune, or `backbone` to start anew.")
+            raise ValueError(
+                "`model` and `backbone` are both set. Keep `model` to fine-tune, or `backbone` to start anew."
+            )
         for name in ("context_length", "prediction_length", "eval_batches", "per_device_train_batch_size"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise ValueError(f"`{name}` is {value}; it must be at least 1.")

@@ -1,7 +1,9 @@
 """The `Trainer` of UniTime."""
 
+import copy
 from collections.abc import Mapping
 from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,10 +11,11 @@ from datasets import Dataset
 from peft import LoraConfig, get_peft_model
 from torch import nn
 from torch.utils.data import DataLoader
-from transformers import Trainer
+from transformers import IntervalStrategy, Trainer
 from transformers.pytorch_utils import Conv1D
 
 from hf_tsfm.data.series import series_column
+from hf_tsfm.hub.publishing import publish
 from hf_tsfm.models.instructions_unitime import encode_instructions, frequency_instruction
 from hf_tsfm.training.domains import Domain, training_feeds, validation_feeds, with_lengths
 from hf_tsfm.training.optimizers import MuonWithAdamW, TrainableRows
@@ -55,9 +58,18 @@ class UniTimeTrainer(Trainer):
         self.domains = {name: with_lengths(domain, config, args) for name, domain in domains.items()}
         feeds = training_feeds(self.domains, config, args)
         validation = {
-            name: DomainBatches([(Domain(domain.dataset, patch_stride=domain.patch_stride), windows)], config, processing_class)
+            name: DomainBatches(
+                [(Domain(domain.dataset, patch_stride=domain.patch_stride), windows)], config, processing_class
+            )
             for name, (domain, windows) in validation_feeds(self.domains, config, args).items()
         }
+        if not validation:
+            args.eval_strategy, args.load_best_model_at_end, args.metric_for_best_model = (
+                IntervalStrategy.NO,
+                False,
+                None,
+            )
+        self._describe_domains(model, args)
         if peft_config is None and args.lora_rank:
             names = [name for name, layer in model.named_modules() if isinstance(layer, nn.Linear | Conv1D)]
             peft_config = LoraConfig(r=args.lora_rank, lora_alpha=2 * args.lora_rank, target_modules=names)
@@ -65,6 +77,7 @@ class UniTimeTrainer(Trainer):
             freeze_unused(model, None if mixed else self._token_ids(config, processing_class))
         else:
             model = get_peft_model(model, peft_config)
+        self._wants_push, args.push_to_hub = args.push_to_hub, False  # The Trainer's own upload would send pickles.
         if args.ddp_find_unused_parameters is None:
             args.ddp_find_unused_parameters = True  # A short history skips the layers for pooled steps.
         super().__init__(
@@ -76,6 +89,20 @@ class UniTimeTrainer(Trainer):
             processing_class=processing_class,
             **kwargs,
         )
+
+    def _describe_domains(self, model: Any, args: UniTimeTrainingConfig) -> None:
+        """Tell the config what the pipeline must know to use the model as it was trained."""
+        config, trained = model.config, {name: each for name, each in self.domains.items() if not each.validation_only}
+        if args.windows != "mixed":
+            names = ("instruction", "context_length", "patch_stride")
+            config.domains = {
+                name: {key: getattr(domain, key) for key in names if getattr(domain, key) is not None}
+                for name, domain in trained.items()
+            }
+        longest = max(domain.prediction_length or 0 for domain in trained.values())
+        if model.name_or_path:
+            longest = max(longest, config.trained_prediction_length or config.prediction_length)
+        config.trained_prediction_length = longest if longest < config.prediction_length else None
 
     def _token_ids(self, config: Any, tokenizer: Any) -> list[int]:
         texts = {domain.instruction for domain in self.domains.values()}
@@ -103,7 +130,9 @@ class UniTimeTrainer(Trainer):
                 raise ValueError("`muon` updates the backbone's matrices, and these are frozen. Turn it off.")
             others = [weight for name, weight in trained if name not in matrices]
             betas = (args.adam_beta1, args.adam_beta2)
-            self.optimizer: Any = MuonWithAdamW([*matrices.values()], others, args.learning_rate, args.weight_decay, betas)
+            self.optimizer: Any = MuonWithAdamW(
+                [*matrices.values()], others, args.learning_rate, args.weight_decay, betas
+            )
         return super().create_optimizer(model)
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
@@ -135,9 +164,31 @@ class UniTimeTrainer(Trainer):
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        result = super().train(*args, **kwargs)
+        if self._wants_push:
+            self.save_model()
+            self.push_to_hub()
+        return result
+
+    def push_to_hub(self, commit_message: str | None = None, **options: Any) -> str | None:
+        """Upload the complete repository of the model as it is now: private, unless `hub_private_repo` is false."""
+        args = self.args
+        if not args.should_save:
+            return None
+        settings = {
+            "private": args.hub_private_repo is not False,
+            "token": args.hub_token,
+            "revision": args.hub_revision,
+        }
+        repo_id = args.hub_model_id or Path(args.output_dir).resolve().name
+        options = {"tokenizer": self.processing_class, "commit_message": commit_message, **settings, **options}
+        return publish(self.final_model(), repo_id, **options)
+
     def final_model(self) -> Any:
-        """The trained model as a plain `UniTimeModel`, with adapters and trained token rows merged in."""
-        model = self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False, keep_torch_compile=False)
+        """A copy of the trained model as a plain `UniTimeModel`, with adapters and trained token rows merged in."""
+        model = self.accelerator.unwrap_model(self.model, keep_torch_compile=False)
+        model = self.accelerator.unwrap_model(copy.deepcopy(model), keep_fp32_wrapper=False)
         model = model.merge_and_unload() if hasattr(model, "merge_and_unload") else model
         if isinstance(model.backbone.wte, TrainableRows):
             model.backbone.wte = model.backbone.wte.merged()

@@ -37,6 +37,7 @@ eval_steps: 1000
 save_steps: 1000
 save_total_limit: 2
 logging_steps: 100
+disable_tqdm: false
 save_dtype: float16
 
 # nab, hospital and nyc_taxi_pairs appear nowhere here: the zero-shot suite scores them.

@@ -1,0 +1,125 @@
+"""The `forecast` and `backtest` commands. Heavy imports wait until the input has been checked."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+from hf_tsfm.cli import options as o
+
+_PREDICT_OPTIONS = ("prediction_length", "text", "context_length", "batch_size", "allow_negative")
+
+
+def _check_outputs(file: Path, plot: Path | None, *tables: Path | None) -> None:
+    from hf_tsfm.data.tables import OUTPUT_SUFFIXES
+    from hf_tsfm.files import FIGURE_SUFFIXES, check_output
+
+    for path, suffixes in [(plot, FIGURE_SUFFIXES), *((table, OUTPUT_SUFFIXES) for table in tables)]:
+        if path is not None:
+            check_output(path, suffixes, [file])
+
+
+def forecast(
+    context: Context,
+    file: o.File,
+    prediction_length: o.Horizon = None,
+    model: o.Model = "unitime-mini",
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write a .csv, .xlsx, .parquet or .json file, not stdout.")
+    ] = None,
+    plot: o.Plot = None,
+    quantile_levels: o.Levels = None,
+    text: o.Text = None,
+    id_column: o.IdColumn = None,
+    timestamp_column: o.TimestampColumn = None,
+    target: o.Target = None,
+    freq: o.Freq = None,
+    date_order: o.DateOrder = None,
+    decimal: o.Decimal = None,
+    missing: o.Missing = None,
+    aggregate: o.Aggregate = None,
+    allow_negative: o.AllowNegative = False,
+    context_length: o.ContextLength = None,
+    batch_size: o.BatchSize = None,
+    device: o.Device = None,
+    dtype: o.Dtype = None,
+) -> None:
+    """Forecast every series in a file, with intervals."""
+    from hf_tsfm.data.tables import read_table, write_table
+    from hf_tsfm.models.frames import TableOptions, to_panel
+    from hf_tsfm.models.histories import check_levels
+
+    _check_outputs(file, plot, output)
+    levels = check_levels(o.parse_levels(quantile_levels).get("quantile_levels", [0.1, 0.5, 0.9]))
+    panel = to_panel(read_table(file), TableOptions(**o.given(context, *o.TABLE_OPTIONS)))
+
+    from hf_tsfm.hub.loading import load
+
+    pipe = load(model, **o.given(context, "device", "dtype"))
+    quantiles, point = pipe.predict_panel(panel, quantile_levels=levels, **o.given(context, *_PREDICT_OPTIONS))
+    table = panel.forecast_frame(quantiles, point, levels)
+    if plot is not None:
+        from hf_tsfm.plotting import draw_forecasts, save_figure
+
+        save_figure(
+            draw_forecasts(panel, quantiles, point, levels, title=f"{file.name}: the next {point.shape[1]} steps"), plot
+        )
+    if output is None:
+        table.to_csv(sys.stdout, index=False, lineterminator="\n")
+    else:
+        write_table(table, output)
+
+
+def backtest(
+    context: Context,
+    file: o.File,
+    prediction_length: o.Horizon = None,
+    models: o.Models = None,
+    windows: Annotated[int, Option(help="Origins per series.")] = 5,
+    step: Annotated[int | None, Option(help="Steps between origins. Defaults to the prediction length.")] = None,
+    season: Annotated[
+        int | None, Option(help="The lag of seasonal naive and MASE. The default suits the data's step.")
+    ] = None,
+    per_series: Annotated[bool, Option("--per-series", help="Print a row for each series too.")] = False,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="Also write all scores, overall and per series: .csv, .json or .xlsx."),
+    ] = None,
+    forecasts: Annotated[Path | None, Option(help="Also write every forecast beside the actual value.")] = None,
+    plot: o.Plot = None,
+    quantile_levels: o.Levels = None,
+    text: o.Text = None,
+    id_column: o.IdColumn = None,
+    timestamp_column: o.TimestampColumn = None,
+    target: o.Target = None,
+    freq: o.Freq = None,
+    date_order: o.DateOrder = None,
+    decimal: o.Decimal = None,
+    missing: o.Missing = None,
+    aggregate: o.Aggregate = None,
+    allow_negative: o.AllowNegative = False,
+    context_length: o.ContextLength = None,
+    batch_size: o.BatchSize = None,
+    device: o.Device = None,
+    dtype: o.Dtype = None,
+) -> None:
+    """Score models on the end of your own series, beside naive baselines."""
+    from hf_tsfm.data.tables import read_table, write_table
+
+    _check_outputs(file, plot, output, forecasts)
+    table = read_table(file)
+
+    from hf_tsfm.evaluation import backtesting, forecasters
+
+    chosen = forecasters.named_forecasters(models or ["unitime-mini"], **o.given(context, "device", "dtype"))
+    options = o.given(context, "windows", "step", "season", *_PREDICT_OPTIONS, *o.TABLE_OPTIONS)
+    result = backtesting.backtest(table, chosen, **options, **o.parse_levels(quantile_levels))
+    report = result.report if output or per_series else result.overall
+    if plot is not None:
+        result.plot(plot, f"{file.name}: forecasts of {result.actual.shape[1]} steps from past origins")
+    if forecasts is not None:
+        write_table(result.forecasts, forecasts)
+    if output is not None:
+        write_table(report, output)
+    (report if per_series else result.overall).to_csv(sys.stdout, index=False, float_format="%.5g", lineterminator="\n")

@@ -1,0 +1,99 @@
+"""The `train`, `benchmark` and `convert` commands."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from hf_tsfm.cli import options as o
+
+
+def train(
+    context: Context,
+    recipe: Annotated[
+        str | None,
+        Argument(help="finetune, finetune-lora, unitime-mini, unitime-paper, unitime-transfer, or a YAML file."),
+    ] = None,
+    options: Annotated[bool, Option("--options", help="List every training argument.")] = False,
+) -> None:
+    """Train or fine-tune a model: hf-tsfm train RECIPE [--data FILE ...] --output-dir DIR [any training argument].
+
+    The usual arguments are --data, --model, --prediction-length, --max-steps, --learning-rate, --resume, --push-to-hub
+    and --hub-model-id, and the table options of forecast.
+    """
+    if not options and (recipe is None or recipe.startswith("-")):
+        raise ValueError("Name a recipe first, as in: hf-tsfm train finetune --data FILE --output-dir DIR")
+
+    from hf_tsfm.training import run
+    from hf_tsfm.training.recipe import parse_arguments
+
+    run.train(str(recipe), **parse_arguments(["--help"] if options else context.args))
+
+
+def benchmark(
+    context: Context,
+    suite: Annotated[str, Argument(help="long-horizon, short-history or zero-shot.")],
+    models: o.Models = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The JSON file of results. [default: SUITE-results.json, numbered if taken]"),
+    ] = None,
+    sets: Annotated[list[str] | None, Option("--set", help="Only this set. Repeat for more.")] = None,
+    transfer: Annotated[bool, Option("--transfer", help="In long-horizon, the paper's zero-shot setting.")] = False,
+    context_length: o.ContextLength = None,
+    stride: Annotated[int, Option(help="Score only every so many windows.")] = 1,
+    device: o.Device = None,
+    dtype: o.Dtype = None,
+) -> None:
+    """Score models on a benchmark suite."""
+    from hf_tsfm.files import check_output, free_name, replacing
+
+    output = check_output(output or free_name(Path(f"{Path(suite).name}-results.json")), [".json"])
+
+    from rich.console import Console
+    from rich.progress import track
+
+    from hf_tsfm.evaluation.forecasters import named_forecasters
+    from hf_tsfm.evaluation.suites import results_table, run_benchmark
+
+    console = Console(stderr=True)
+    records = run_benchmark(
+        suite,
+        named_forecasters(models or ["unitime-mini"], **o.given(context, "device", "dtype")),
+        progress=lambda jobs: track(jobs, suite, console=console, transient=True, disable=not console.is_terminal),
+        **o.given(context, "sets", "transfer", "context_length", "stride"),
+    )
+    with replacing(output) as draft:
+        draft.write_text(json.dumps(records, indent=1) + "\n")
+    results_table(records).to_csv(sys.stdout, index=False, float_format="%.4f", lineterminator="\n")
+    print(f"The results are in {output}.", file=sys.stderr)
+
+
+def convert_unitime(
+    context: Context,
+    source: Annotated[Path, Argument(help="The authors' state dict, such as model_s2036.pth.")],
+    folder: Path,
+    num_heads: Annotated[int, Option(help="Attention heads of the backbone.")] = 12,
+    decoder_num_heads: Annotated[int | None, Option(help="Those of the decoder. Defaults to the backbone's.")] = None,
+    context_length: Annotated[int, Option(help="How many of the head's outputs are the backcast.")] = 96,
+    instructions: Annotated[Path | None, Option(help="The authors' JSON map from dataset name to sentence.")] = None,
+    tokenizer: Annotated[str | None, Option(help="A folder or Hub id with GPT-2's tokenizer.")] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Import a checkpoint saved by the UniTime authors' code."""
+    from hf_tsfm.hub import convert_unitime as converter
+    from hf_tsfm.hub.exporting import export
+    from hf_tsfm.hub.facts import Facts, weights_fingerprint
+
+    options = o.given(context, "num_heads", "decoder_num_heads", "context_length", "instructions", "tokenizer")
+    pipe = converter.convert_unitime(source, **options)
+    origin = "It was converted from a checkpoint saved by the authors' code."
+    export(
+        pipe,
+        folder,
+        overwrite=overwrite,
+        facts=Facts(weights_fingerprint(pipe.model), origin=origin, base_model=converter.GPT2),
+    )
+    print(f"The model is in {folder}.", file=sys.stderr)

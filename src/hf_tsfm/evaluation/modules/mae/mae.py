@@ -1,0 +1,11 @@
+"""Mean absolute error."""
+
+from typing import Any
+
+from hf_tsfm.evaluation import metrics
+from hf_tsfm.evaluation.metric_module import ForecastMetric
+
+
+class MAE(ForecastMetric):
+    def score(self, actual: Any, forecast: Any, **options: Any) -> float:
+        return metrics.mae(actual, forecast, **options)

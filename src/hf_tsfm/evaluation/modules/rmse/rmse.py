@@ -1,0 +1,11 @@
+"""Root mean squared error."""
+
+from typing import Any
+
+from hf_tsfm.evaluation import metrics
+from hf_tsfm.evaluation.metric_module import ForecastMetric
+
+
+class RMSE(ForecastMetric):
+    def score(self, actual: Any, forecast: Any, **options: Any) -> float:
+        return metrics.rmse(actual, forecast, **options)

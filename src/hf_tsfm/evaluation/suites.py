@@ -1,0 +1,141 @@
+"""Runs a benchmark suite, and records what it takes to repeat the run."""
+
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from hf_tsfm import __version__
+from hf_tsfm.data.benchmarks import BENCHMARKS
+from hf_tsfm.evaluation import protocols, zero_shot
+from hf_tsfm.evaluation.forecasters import Chronos, named_forecasters
+from hf_tsfm.evaluation.protocols import Scores, Settings
+from hf_tsfm.hub.facts import weights_fingerprint
+from hf_tsfm.models.histories import whole_number
+
+
+@dataclass(frozen=True)
+class Suite:
+    sets: Sequence[str]
+    load: Callable[[str], list[np.ndarray]]
+    score: Callable[[str, list[np.ndarray], Any, Settings], Scores]
+
+
+SUITES = {
+    "long-horizon": Suite(list(BENCHMARKS), protocols.benchmark_values, protocols.score_long_horizon),
+    "short-history": Suite(
+        list(protocols.SHORT_HISTORY_PERIODS), protocols.target_column, protocols.score_short_history
+    ),
+    "zero-shot": Suite(list(zero_shot.SETS), zero_shot.load_set, zero_shot.score_zero_shot),
+}
+
+
+def _fingerprint(data: dict[str, list[np.ndarray]]) -> str:
+    digest = hashlib.sha256()
+    for name, series in data.items():
+        digest.update(name.encode())
+        for values in series:
+            digest.update(np.nan_to_num(values, nan=np.inf).astype("<f4").tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _identity(name: str, forecaster: Any) -> dict[str, Any]:
+    model = getattr(forecaster.pipeline if isinstance(forecaster, Chronos) else forecaster, "model", None)
+    if model is None:
+        return {"name": name}
+    parameters = sum(weight.numel() for weight in model.parameters())
+    dtype = str(model.dtype).removeprefix("torch.")
+    return {
+        "name": name,
+        "weights": weights_fingerprint(model),
+        "parameters": parameters,
+        "dtype": dtype,
+        "device": model.device.type,
+    }
+
+
+def _summary(scores: dict[str, Scores]) -> Scores:
+    """The mean over sets; geometric for ratios."""
+    table = pd.DataFrame(scores).T
+    shared = [metric for metric in table if "@" not in metric]
+    return {
+        name: float(
+            np.exp(np.log(table[name]).mean(skipna=False)) if "relative" in name else table[name].mean(skipna=False)
+        )
+        for name in shared
+    }
+
+
+def run_benchmark(
+    suite: str,
+    models: Any = "unitime-mini",
+    *,
+    sets: Sequence[str] | None = None,
+    context_length: int | None = None,
+    stride: int = 1,
+    transfer: bool = False,
+    progress: Callable[[list[Any]], Any] = iter,
+) -> list[dict[str, Any]]:
+    """A record for each model: its scores per set and their summary, its weights' and the data's fingerprints, and versions.
+
+    Args:
+        suite: `"long-horizon"`, `"short-history"` or `"zero-shot"`.
+        models: As for [`backtest`].
+        sets: Only these of the suite's sets.
+        context_length: Steps of history, in place of the suite's.
+        stride: Score only every so many windows.
+        transfer: In `long-horizon`, the paper's zero-shot sets and choice of instruction.
+        progress: Wraps the list of jobs, for a progress bar.
+    """
+    if suite not in SUITES:
+        raise ValueError(f"There is no suite {suite!r}. Choose one of {', '.join(SUITES)}.")
+    if transfer and suite != "long-horizon":
+        raise ValueError("`transfer` belongs to the long-horizon suite.")
+    chosen = SUITES[suite]
+    usual = list(protocols.TRANSFER_SETS if transfer else chosen.sets)
+    if unknown := [name for name in sets or [] if name not in chosen.sets]:
+        raise ValueError(f"{suite} has no set {unknown[0]!r}. Its sets are {', '.join(chosen.sets)}.")
+    length = None if context_length is None else whole_number(context_length, "context_length")
+    settings = Settings(length, whole_number(stride, "stride"), transfer)
+    data = {name: chosen.load(name) for name in sets or usual}
+    forecasters = named_forecasters(models)
+    variants = ["transfer"] * transfer + [f"history {length}"] * bool(length) + [f"stride {stride}"] * (stride > 1)
+    variants += [] if list(data) == usual else list(data)
+    packages = ["torch", "transformers", "numpy"] + ["chronos-forecasting"] * any(
+        isinstance(each, Chronos) for each in forecasters.values()
+    )
+    shared = {
+        "suite": suite,
+        "title": suite + (f" ({', '.join(variants)})" if variants else ""),
+        "settings": asdict(settings),
+        "data_fingerprint": _fingerprint(data),
+        "series": {name: len(series) for name, series in data.items()},
+        "versions": {"hf-tsfm": __version__, **{package: metadata.version(package) for package in packages}},
+        "threads": torch.get_num_threads(),
+    }
+    records: dict[str, dict[str, Any]] = {
+        label: {**shared, "model": _identity(label, each), "seconds": 0.0, "scores": {}}
+        for label, each in forecasters.items()
+    }
+    for label, name in progress([(label, name) for label in forecasters for name in data]):
+        start = time.perf_counter()
+        scores = chosen.score(name, data[name], forecasters[label], settings)
+        records[label]["scores"][name] = {metric: float(value) for metric, value in scores.items()}
+        records[label]["seconds"] += time.perf_counter() - start
+    return [{**record, "summary": _summary(record["scores"])} for record in records.values()]
+
+
+def results_table(records: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """A row for each model and set, and one for each model's mean."""
+    rows = [
+        {"model": record["model"]["name"], "set": name, **{metric: scores[metric] for metric in record["summary"]}}
+        for record in records
+        for name, scores in {**record["scores"], "mean": record["summary"]}.items()
+    ]
+    return pd.DataFrame(rows)

@@ -1,0 +1,66 @@
+"""Writing results so that a failed run leaves what was there."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def suffix_of(path: Path) -> str:
+    """The lower-case extension, looking through `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def check_output(path: str | Path, suffixes: Collection[str], inputs: Collection[Path] = ()) -> Path:
+    """Refuse an output file before any work is done for it."""
+    path = Path(path)
+    if not path.name.lower().endswith(tuple(suffixes)):
+        raise ValueError(f"Cannot tell the format of {path}. End its name with one of {', '.join(suffixes)}.")
+    if not path.parent.is_dir() or path.is_dir():
+        raise ValueError(f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}.")
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise ValueError(f"{path} is the input. Write the result to another file.")
+    return path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path beside `path`, with the same name, that takes its place if the block succeeds."""
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hf-tsfm-") as folder:
+        yield (draft := Path(folder) / path.name)
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+
+
+def check_folder(folder: Path, names: Collection[str], overwrite: bool) -> None:
+    """Refuse to write over any of `names` in `folder` unasked."""
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file. Name a folder.")
+    if not overwrite and (present := [name for name in names if (folder / name).exists()]):
+        raise ValueError(f"{folder} already holds {present[0]}. Choose another folder, or replace it with `overwrite`.")
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """An empty folder whose files move into `folder` if the block succeeds. Other files there stay."""
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder if folder.is_dir() else folder.parent, prefix=".hf-tsfm-") as draft:
+        yield Path(draft)
+        for root, _, names in os.walk(draft):
+            target = folder / Path(root).relative_to(draft)
+            target.mkdir(exist_ok=True)
+            for name in names:
+                (Path(root) / name).replace(target / name)
+
+
+def free_name(path: Path) -> Path:
+    """`path`, or the first of `name-2`, `name-3` and so on that does not exist."""
+    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in itertools.count(1))
+    return next(name for name in names if not name.exists())

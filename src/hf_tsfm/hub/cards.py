@@ -1,0 +1,163 @@
+"""Renders the Hub pages of models and datasets."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from huggingface_hub import DatasetCard, DatasetCardData, EvalResult, ModelCard, ModelCardData
+
+from hf_tsfm.data.series import series_column, series_values
+from hf_tsfm.hub.facts import Facts
+from hf_tsfm.hub.loading import TASK
+from hf_tsfm.models.frames import TableOptions, to_panel
+from hf_tsfm.plotting import draw_forecasts, save_figure
+
+PLACEHOLDER_OWNER = "YOUR-ACCOUNT"
+MODEL_FIGURE, DATASET_FIGURE = "forecast.png", "series.png"
+DATA_FILE = "data/train.parquet"
+_TEMPLATES = Path(__file__).parent / "templates"
+
+
+def as_text(value: Any) -> str:
+    """Markdown that shows `value` as it is, on one line."""
+    return re.sub(r"([\\`*\[\]<>|&$~#!]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(str(value).split()))
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    lines = ["| " + " | ".join(map(as_text, row)) + " |" for row in [header, *rows]]
+    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]]) if len(lines) > 1 else ""
+
+
+def placeholder_id(name: str) -> str:
+    slug = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")
+    return f"{PLACEHOLDER_OWNER}/{slug or 'name'}"
+
+
+def _sources_table(sources: list[dict[str, str]]) -> str:
+    names: dict[str, list[str]] = {}
+    for source in sources:
+        names.setdefault(source["credit"], []).append(source["name"])
+    return markdown_table(["Source", "Credit"], [(", ".join(each), credit) for credit, each in names.items()])
+
+
+def _results_table(results: list[dict[str, Any]]) -> str:
+    peers = list(dict.fromkeys(name for result in results for name in result.get("peers", {})))
+    rows = [
+        [result["suite"], result["metric"]]
+        + [
+            f"{value:.4g}" if value is not None else ""
+            for value in (result["value"], *map(result.get("peers", {}).get, peers))
+        ]
+        for result in results
+    ]
+    note = "\n\nLower is better, except for coverage, which should be near 0.8."
+    return markdown_table(["Scored on", "Metric", "This model", *peers], rows) + note if rows else ""
+
+
+def _details(model: Any, facts: Facts) -> dict[str, Any]:
+    config = model.config
+    details = {
+        "Parameters": f"{model.num_parameters():,}",
+        "History": f"up to {config.context_length:,} steps",
+        "Horizon of one pass": f"{config.trained_prediction_length or config.prediction_length:,} steps",
+        "Quantiles": ", ".join(map(str, config.quantile_levels or [])) or "none",
+        "Base model": facts.base_model or "none",
+        **facts.training,
+        "Weights fingerprint": facts.weights,
+    }
+    sentences = {name: domain.get("instruction") for name, domain in (config.domains or {}).items()}
+    return details | {f"Instruction for {name}": text for name, text in sentences.items() if text}
+
+
+def _limits(config: Any) -> list[str]:
+    limits = [
+        "Each series is forecast from its own past. It knows nothing of other series, covariates or holidays.",
+        "Past the horizon of one pass it continues from its own median, and the intervals there are extrapolated.",
+        "Check it on your data with `hf-tsfm backtest` before you rely on it.",
+    ]
+    if not config.quantile_levels:
+        limits.append("It has no quantile head: intervals come from its errors on each series' own history.")
+    return limits
+
+
+def render_model_card(model: Any, facts: Facts, repo_id: str) -> str:
+    name = repo_id.split("/")[-1]
+    scores = [
+        EvalResult(
+            task_type=TASK,
+            dataset_type=re.sub(r"\W+", "-", result["suite"]).strip("-"),
+            dataset_name=result["suite"],
+            metric_type=re.sub(r"\W+", "_", result["metric"].lower()).strip("_"),
+            metric_name=result["metric"],
+            metric_value=round(result["value"], 4),
+        )
+        for result in facts.results
+    ]
+    metadata = ModelCardData(
+        model_name=name,
+        pipeline_tag=TASK,
+        library_name="transformers",
+        license=facts.license,
+        base_model=facts.base_model if "/" in (facts.base_model or "") else None,
+        datasets=[source["hub_id"] for source in facts.data if "hub_id" in source] or None,
+        tags=["time-series", "forecasting", model.config.model_type, "hf-tsfm", *facts.tags],
+        eval_results=scores or None,
+    )
+    card = ModelCard.from_template(
+        metadata,
+        template_path=str(_TEMPLATES / "model.md"),
+        name=as_text(name),
+        repo_id=repo_id,
+        summary="A UniTime model that forecasts time series, with intervals, from their history and an optional sentence.",
+        origin=as_text(facts.origin),
+        figure=MODEL_FIGURE,
+        results=_results_table(facts.results),
+        details=markdown_table(["Property", "Value"], _details(model, facts).items()),
+        data=_sources_table(facts.data),
+        limits=[*map(as_text, facts.limits), *_limits(model.config)],
+    )
+    return str(card) + "\n"
+
+
+def draw_model_figure(pipe: Any, path: Path) -> None:
+    """Forecast a generated series, so that no one's data ends up on a page."""
+    rng, horizon = np.random.default_rng(0), 72
+    times = pd.date_range("2025-01-06", periods=24 * 24, freq="h")
+    day = np.exp(np.cos((times.hour.to_numpy() - 14) * np.pi / 12))
+    values = 20 + 12 * day * np.where(times.dayofweek < 5, 1, 0.5) + rng.normal(0, 0.15, len(times)).cumsum()
+    values += rng.normal(0, 1.2, len(times))
+    panel = to_panel(pd.DataFrame({"timestamp": times, "Hourly demand (generated)": values}), TableOptions())
+    levels = [0.1, 0.5, 0.9]
+    quantiles, point = pipe.predict_quantiles(
+        [values[:-horizon]], prediction_length=horizon, quantile_levels=levels, freq="h"
+    )
+    save_figure(draw_forecasts(panel, quantiles, point, levels, origins=[len(values) - horizon]), path)
+
+
+def render_dataset_card(dataset: Any, sources: list[dict[str, str]], license: str, repo_id: str) -> str:
+    series = series_values(dataset)
+    sizes = pd.DataFrame({"freq": series_column(dataset, "freq"), "length": [len(values) for values in series]})
+    by_step = sizes.fillna("unknown").groupby("freq")["length"].agg(["size", "min", "max"])
+    name = repo_id.split("/")[-1]
+    metadata = DatasetCardData(
+        pretty_name=name,
+        license=license,
+        task_categories=[TASK],
+        tags=["time-series", "hf-tsfm"],
+        configs=[{"config_name": "default", "data_files": [{"split": "train", "path": DATA_FILE}]}],
+    )
+    card = DatasetCard.from_template(
+        metadata,
+        template_path=str(_TEMPLATES / "dataset.md"),
+        name=as_text(name),
+        repo_id=repo_id,
+        series=f"{len(series):,}",
+        values=f"{sum(int(np.count_nonzero(~np.isnan(values))) for values in series):,}",
+        figure=DATASET_FIGURE,
+        contents=markdown_table(["Step", "Series", "Shortest", "Longest"], by_step.itertuples()),
+        sources=_sources_table(sources),
+    )
+    return str(card) + "\n"

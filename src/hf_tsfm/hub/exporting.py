@@ -1,0 +1,98 @@
+"""Writes a complete Hub repository into a folder."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoTokenizer
+
+from hf_tsfm.files import check_folder, filling
+from hf_tsfm.hub.cards import MODEL_FIGURE, draw_model_figure, placeholder_id, render_model_card
+from hf_tsfm.hub.facts import Facts, facts_of
+from hf_tsfm.hub.loading import load, pipeline_of, quiet
+
+MODEL_FILES = ("config.json", "model.safetensors", "README.md", "tokenizer.json", "card.json", MODEL_FIGURE)
+
+
+def as_pipeline(model: Any, tokenizer: Any = None) -> Any:
+    """The pipeline of a name, folder, Hub id, model or pipeline. A bare model's tokenizer is where it was loaded from."""
+    if isinstance(model, str | Path):
+        return load(model, device="cpu")
+    if not isinstance(model, torch.nn.Module):
+        return model if model.tokenizer is not None else as_pipeline(model.model, tokenizer)
+    if tokenizer is None and not model.name_or_path:
+        raise ValueError(
+            "This model was not loaded from a checkpoint, so it has no tokenizer. Pass one as `tokenizer`."
+        )
+    tokenizer = tokenizer or AutoTokenizer.from_pretrained(
+        model.name_or_path, config=model.config, trust_remote_code=False
+    )
+    return pipeline_of(model, tokenizer, model.device)
+
+
+def _compact_weights(model: Any) -> dict[str, torch.Tensor]:
+    """The state dict, in float16 if that loses nothing. It still loads in the config's dtype."""
+    state = model.state_dict()
+    if model.dtype == torch.float32 and all(torch.equal(tensor.half().float(), tensor) for tensor in state.values()):
+        return {name: tensor.half() for name, tensor in state.items()}
+    return state
+
+
+def write_repository(pipe: Any, folder: Path, facts: Facts, repo_id: str) -> None:
+    training = pipe.model.training
+    with quiet():
+        pipe.model.save_pretrained(folder, state_dict=_compact_weights(pipe.model))
+    pipe.tokenizer.save_pretrained(folder)
+    facts.save(folder)
+    draw_model_figure(pipe, folder / MODEL_FIGURE)
+    pipe.model.train(training)
+    (folder / "README.md").write_text(render_model_card(pipe.model, facts, repo_id), "utf-8")
+
+
+def describe(pipe: Any, results: Sequence[str | Path] = (), license: str | None = None) -> Facts:
+    """The pipeline's stored facts, with scores from files that `hf-tsfm benchmark` wrote. Other models become peers."""
+    facts = facts_of(pipe.model)
+    facts.license = license or facts.license
+    for path in results:
+        try:
+            records = json.loads(Path(path).read_bytes())
+            own = [record for record in records if record["model"].get("weights") == facts.weights]
+        except (ValueError, TypeError, KeyError) as error:
+            raise ValueError(f"{path} is not a file of benchmark results.") from error
+        if not own:
+            raise ValueError(
+                f"{path} holds no results for these weights. Run the benchmark on this model, in its own dtype."
+            )
+        for record in own:
+            facts.add_results(record, [each for each in records if each not in own])
+    return facts
+
+
+def export(
+    model: Any,
+    folder: str | Path,
+    *,
+    results: Sequence[str | Path] = (),
+    license: str | None = None,
+    overwrite: bool = False,
+    tokenizer: Any = None,
+    facts: Facts | None = None,
+) -> Path:
+    """Write weights, config, tokenizer, code and card, so that the folder works without this package.
+
+    Args:
+        model: An embedded name, a folder, a Hub id, a model or a pipeline.
+        results: Files written by `hf-tsfm benchmark`, whose scores go on the card.
+        license: A Hub licence identifier, in place of the checkpoint's.
+        overwrite: Replace a model or README that is already in `folder`.
+    """
+    folder = Path(folder).expanduser()
+    check_folder(folder, MODEL_FILES, overwrite)
+    pipe = as_pipeline(model, tokenizer)
+    facts = facts or describe(pipe, results, license)
+    facts.name = facts.name or folder.resolve().name
+    with filling(folder) as draft:
+        write_repository(pipe, draft, facts, placeholder_id(facts.name))
+    return folder

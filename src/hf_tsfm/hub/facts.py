@@ -1,0 +1,75 @@
+"""What a card says about a checkpoint beyond its config. It travels with the weights as `card.json`."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers.utils import cached_file
+
+FACTS_FILE = "card.json"
+
+
+@dataclass
+class Facts:
+    """
+    Args:
+        weights: The fingerprint of the weights that all this is about.
+        origin: One sentence on where the weights came from.
+        base_model: The Hub id or embedded name of the model that they started from.
+        data: The training sources, each with a `name`, a `credit` and perhaps a `hub_id`.
+        training: Labelled facts of the run.
+        results: Measured scores, each with `suite`, `metric`, `value` and perhaps the `peers`' values.
+    """
+
+    weights: str = ""
+    name: str | None = None
+    origin: str = "How these weights were trained is not recorded."
+    license: str = "apache-2.0"
+    base_model: str | None = None
+    data: list[dict[str, str]] = field(default_factory=list)
+    training: dict[str, str] = field(default_factory=dict)
+    results: list[dict[str, Any]] = field(default_factory=list)
+    limits: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+
+    def save(self, folder: Path) -> None:
+        (folder / FACTS_FILE).write_text(json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+    def add_results(self, record: dict[str, Any], peers: list[dict[str, Any]]) -> None:
+        """Take the summary of a benchmark record, in place of earlier scores on its suite."""
+        title = record["title"]
+        peers = [
+            peer for peer in peers if (peer["title"], peer["data_fingerprint"]) == (title, record["data_fingerprint"])
+        ]
+        self.results = [result for result in self.results if result["suite"] != title]
+        for metric, value in record["summary"].items():
+            others = {peer["model"]["name"]: peer["summary"][metric] for peer in peers}
+            self.results.append({"suite": title, "metric": metric, "value": value, "peers": others})
+
+
+def weights_fingerprint(model: Any) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(model.state_dict().items()):
+        digest.update(name.encode())
+        digest.update(tensor.detach().to("cpu", torch.float32).contiguous().numpy().data)
+    return digest.hexdigest()[:16]
+
+
+def facts_of(model: Any) -> Facts:
+    """The facts stored where `model` was loaded from. If its weights have changed since, its scores no longer hold."""
+    stored: dict[str, Any] = {}
+    if source := model.name_or_path:
+        revision = getattr(model.config, "_commit_hash", None)
+        path = cached_file(source, FACTS_FILE, revision=revision, _raise_exceptions_for_missing_entries=False)
+        stored = json.loads(Path(path).read_bytes()) if path else {}
+    facts = Facts(**{each.name: stored[each.name] for each in fields(Facts) if each.name in stored})
+    weights = weights_fingerprint(model)
+    if facts.weights == weights:
+        return facts
+    if not stored:
+        return Facts(weights)
+    origin = f"These weights were changed after loading {facts.name or 'another checkpoint'}, which was trained on the data below."
+    return Facts(weights, origin=origin, license=facts.license, base_model=facts.base_model, data=facts.data)

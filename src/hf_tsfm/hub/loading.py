@@ -1,0 +1,106 @@
+"""Loads a checkpoint as a pipeline."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import validate_repo_id
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig
+
+from hf_tsfm.models.configuration_unitime import UniTimeConfig
+from hf_tsfm.models.modeling_unitime import UniTimeModel
+from hf_tsfm.models.pipeline_unitime import UniTimePipeline
+
+TASK = "time-series-forecasting"
+CHECKPOINTS = Path(__file__).parents[1] / "checkpoints"
+_CLASSES = {UniTimeConfig.model_type: (UniTimeModel, UniTimePipeline)}
+_HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download", "subfolder")
+
+AutoConfig.register(UniTimeConfig.model_type, UniTimeConfig, exist_ok=True)
+AutoModel.register(UniTimeConfig, UniTimeModel, exist_ok=True)
+transformers.AutoModelForTimeSeriesPrediction.register(UniTimeConfig, UniTimeModel, exist_ok=True)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Without transformers' progress bars, which for these small models would only flash by."""
+    previous = transformers.logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
+    try:
+        yield
+    finally:
+        transformers.logging.set_tqdm_hook(previous)
+
+
+def embedded_names() -> list[str]:
+    return sorted(path.parent.name for path in CHECKPOINTS.glob("*/config.json"))
+
+
+def locate(model: str | Path) -> str:
+    """The folder or Hub id that a model name stands for. An embedded name wins over a folder; `./name` is the folder."""
+    if isinstance(model, str) and model in embedded_names():
+        return str(CHECKPOINTS / model)
+    path = Path(model).expanduser()
+    if (path / "config.json").is_file():
+        return str(path)
+    try:
+        validate_repo_id(str(model))
+        if isinstance(model, str) and "/" in model and not path.exists():
+            return model
+    except HFValidationError:
+        pass
+    raise ValueError(
+        f"There is no model {str(model)!r}. Give {', '.join(embedded_names())}, a folder with a config.json, or a Hub id."
+    )
+
+
+def pipeline_of(model: Any, tokenizer: Any, device: Any = None) -> Any:
+    return _CLASSES[model.config.model_type][1](model=model, tokenizer=tokenizer, task=TASK, device=device)
+
+
+def load(
+    model: str | Path = "unitime-mini", *, device: Any = None, trust_remote_code: bool = False, **options: Any
+) -> Any:
+    """The pipeline of an embedded checkpoint, a folder or a Hub id.
+
+    Args:
+        device: Defaults to a GPU if there is one.
+        trust_remote_code: Allow a repository's own code, for a model that this package does not know.
+        options: Passed to `from_pretrained`, such as `dtype`, `revision` and `token`.
+    """
+    source = locate(model)
+    if isinstance(dtype := options.get("dtype"), str) and dtype not in (
+        "auto",
+        "float32",
+        "bfloat16",
+        "float16",
+        "float64",
+    ):
+        raise ValueError(f"`dtype` is {dtype!r}; choose float32 or bfloat16.")
+    try:
+        torch.empty(0, device=None if isinstance(device, int) else device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"`device` is {device!r}, which this machine does not have.") from error
+    hub_options = {name: options[name] for name in _HUB_OPTIONS if name in options}
+    try:
+        kind = PreTrainedConfig.get_config_dict(source, **hub_options)[0].get("model_type")
+        if kind not in _CLASSES:
+            if trust_remote_code:
+                return transformers.pipeline(TASK, source, device=device, trust_remote_code=True, **options)
+            raise ValueError(
+                f"{model} is a {kind!r} model, which hf-tsfm does not have. Its own code needs `trust_remote_code`."
+            )
+        with quiet():
+            network, report = _CLASSES[kind][0].from_pretrained(
+                source, output_loading_info=True, use_safetensors=True, **options
+            )
+        tokenizer = AutoTokenizer.from_pretrained(source, config=network.config, trust_remote_code=False, **hub_options)
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise ValueError(f"Cannot load the model {str(model)!r}: {error}") from error
+    if report["missing_keys"]:
+        raise ValueError(f"The checkpoint {str(model)!r} lacks the tensor {min(report['missing_keys'])}.")
+    return pipeline_of(network, tokenizer, device)

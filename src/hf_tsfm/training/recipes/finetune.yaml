@@ -1,0 +1,19 @@
+# Fine-tunes all weights of a checkpoint on your own series. The last fifth of each series is held back for validation.
+model: unitime-mini
+windows: series
+max_steps: 300
+per_device_train_batch_size: 64
+per_device_eval_batch_size: 64
+eval_batches: 8
+learning_rate: 2.0e-4
+warmup_steps: 0.05
+lr_scheduler_type: linear
+max_grad_norm: 1.0
+bf16: auto
+eval_strategy: steps
+eval_steps: 50
+save_steps: 50
+save_total_limit: 2
+load_best_model_at_end: true
+logging_steps: 50
+disable_tqdm: false

@@ -1,0 +1,71 @@
+"""Builds the domains, the model and the tokenizer that training arguments describe."""
+
+from dataclasses import fields
+from typing import Any
+
+from transformers import AutoTokenizer
+
+from hf_tsfm.data.benchmarks import BENCHMARKS
+from hf_tsfm.data.headers import unique_names
+from hf_tsfm.data.sources import describe_source, expand_source, load_series
+from hf_tsfm.hub.loading import load
+from hf_tsfm.models.configuration_unitime import UniTimeConfig
+from hf_tsfm.models.frames import TableOptions
+from hf_tsfm.models.modeling_unitime import UniTimeModel
+from hf_tsfm.training.domains import Domain
+from hf_tsfm.training.unitime_batches import word_tokenizer
+from hf_tsfm.training.unitime_config import UniTimeTrainingConfig
+
+_TABLE_OPTIONS = [each.name for each in fields(TableOptions)]
+_DOMAIN_OPTIONS = [each.name for each in fields(Domain) if each.name != "dataset"]
+
+
+def domain_settings(args: UniTimeTrainingConfig) -> dict[str, dict[str, Any]]:
+    """The recipe's domains; or, with `data`, one for each file, and for pre-training the recipe's synthetic ones."""
+    settings = dict(args.domains or {})
+    for name, each in settings.items():
+        if not isinstance(each, dict) or "source" not in each:
+            raise ValueError(f"The domain {name!r} needs a `source`: a file, a folder or a Hub id.")
+        if unknown := set(each) - {"source", *_TABLE_OPTIONS, *_DOMAIN_OPTIONS}:
+            raise ValueError(f"The domain {name!r} has the unknown setting {min(unknown)!r}.")
+    if args.data:
+        sources = list(dict.fromkeys(each for source in args.data for each in expand_source(str(source))))
+        kept = {name: each for name, each in settings.items() if each["source"].startswith("synthetic:")}
+        names = unique_names([*kept, *(describe_source(source)["name"] for source in sources)])[len(kept) :]
+        shared = {"instruction": args.text or "", **{name: getattr(args, name) for name in _TABLE_OPTIONS}}
+        settings = kept | {name: {"source": source, **shared} for name, source in zip(names, sources, strict=True)}
+    if not settings:
+        raise ValueError("There is no data to train on. Give some with `data`.")
+    for each in settings.values():
+        describe_source(each["source"])  # A missing file fails now, not after the others have loaded.
+    return settings
+
+
+def load_domain(settings: dict[str, Any], seed: int) -> Domain:
+    source = settings["source"]
+    dataset = load_series(source, seed=seed, **{name: settings[name] for name in _TABLE_OPTIONS if name in settings})
+    options = {name: settings[name] for name in _DOMAIN_OPTIONS if name in settings}
+    if source.startswith("benchmark:"):  # Its test part must stay out of training and validation.
+        options["splits"] = BENCHMARKS[source.partition(":")[2]].splits(len(dataset[0]["target"]))[:2]
+    return Domain(dataset, **options)
+
+
+def build_model(args: UniTimeTrainingConfig, domains: dict[str, Domain]) -> tuple[Any, Any]:
+    """The model and its tokenizer: from a checkpoint, around a pretrained GPT-2, or from scratch."""
+    settings = dict(args.model_config or {})
+    if unknown := set(settings) - {each.name for each in fields(UniTimeConfig)}:
+        raise ValueError(f"{min(unknown)!r} in `model_config` is not a field of UniTimeConfig.")
+    if args.model:
+        pipe = load(args.model, device="cpu", dtype="float32", **settings)
+        pipe.model.config.check()
+        return pipe.model, pipe.tokenizer
+    if args.backbone:
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(args.backbone, trust_remote_code=False)
+            return UniTimeModel.from_backbone(args.backbone, **settings), tokenizer
+        except (OSError, RuntimeError) as error:
+            raise ValueError(f"Cannot load the backbone {args.backbone!r}: {error}") from error
+    tokenizer = word_tokenizer(domain.instruction for domain in domains.values())
+    vocabulary = {"vocab_size": len(tokenizer), "bos_token_id": None, "eos_token_id": None}
+    settings["backbone_config"] = {**settings.get("backbone_config", {}), **vocabulary}
+    return UniTimeModel(UniTimeConfig(**settings)), tokenizer
