@@ -37,7 +37,9 @@ app.add_typer(convert, name="convert")
 app.add_typer(dataset, name="dataset")
 
 # Messages name Python arguments in backticks. These are the ones that are also options.
-_OPTIONS = ["aggregate", "batch_size", "context_length", "data", "date_order", "decimal", "device", "dtype", "eval_batches", "freq", "id_column", "learning_rate", "max_steps", "missing", "model", "model_config", "output_dir", "overwrite", "prediction_length", "quantile_levels", "resume", "season", "step", "stride", "target", "text", "timestamp_column", "tokenizer", "transfer", "windows"]
+_OPTIONS = """aggregate batch_size context_length data date_order decimal device dtype eval_batches freq id_column
+learning_rate max_steps missing model model_config output_dir overwrite prediction_length quantile_levels resume
+season step stride target text timestamp_column tokenizer transfer windows""".split()
 
 
 def _print_version(asked: bool) -> None:

@@ -14,7 +14,7 @@ Models = Annotated[
     list[str] | None,
     Option(
         "--model",
-        help="An embedded name, a folder, a Hub id, a baseline or a Chronos model. Repeat for more. [default: unitime-mini]",
+        help="An embedded name, folder, Hub id, baseline or Chronos model. Repeat for more. [default: unitime-mini]",
     ),
 ]
 Levels = Annotated[list[str] | None, Option("--quantile-levels", help="Levels such as 0.05,0.5,0.95.")]

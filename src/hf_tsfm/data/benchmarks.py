@@ -75,7 +75,8 @@ def _locate(benchmark: Benchmark) -> Path:
                 draft.write_bytes(source.read())
         except (OSError, HTTPException) as error:
             raise ValueError(
-                f"Cannot download {address} ({error}). Save it under data/benchmarks in a folder, and set {VARIABLE} to that."
+                f"Cannot download {address} ({error}). Save it under data/benchmarks in a folder, and set {VARIABLE} "
+                "to that."
             ) from error
     return path
 

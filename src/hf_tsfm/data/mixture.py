@@ -132,7 +132,7 @@ class MixedWindows:
             coarse = _random_window(rng, values, history // factor + 2, horizon // factor + 3)
             return cut(_refine(rng, coarse, factor), history + int(rng.integers(factor)), history, horizon), name
         window = _random_window(rng, values, history, horizon)
-        sibling = rng.integers(len(source.series))
+        sibling = int(rng.integers(len(source.series)))
         if kind > 0.88 and source.freqs[sibling] == freq and len(source.series[sibling]) > history:
             pair = standardize(np.stack([window, _random_window(rng, source.series[sibling], history, horizon)]))
             window = pair[0] + rng.uniform(0.2, 1) * pair[1]
@@ -143,7 +143,7 @@ class MixedWindows:
         count, steps = windows.shape
         windows[rng.random(count) < 0.2] *= -1
         for row in np.flatnonzero(rng.random(count) < 0.08):
-            windows[row] += rng.standard_normal(steps).cumsum() * log_uniform(rng, 0.3, 4) / np.sqrt(history)
+            windows[row] += np.cumsum(rng.standard_normal(steps)) * log_uniform(rng, 0.3, 4) / np.sqrt(history)
         shortest = 2 if history == min(self.odds) else history // 2
         for row in np.flatnonzero(rng.random(count) < 0.7):
             windows[row, : history - rng.integers(min(shortest, history), history + 1)] = np.nan

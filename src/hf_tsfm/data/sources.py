@@ -73,7 +73,7 @@ def _from_frame(table: pd.DataFrame, options: TableOptions) -> Dataset:
     rows = np.arange(len(panel.values))
     starts = panel.timeline.stamps(rows // len(panel.targets), np.zeros_like(rows))
     starts = starts.tz_localize(None) if isinstance(starts, pd.DatetimeIndex) else pa.nulls(len(rows))
-    return series_dataset([panel.name(row) for row in rows], starts, panel.freqs, panel.values)
+    return series_dataset([panel.name(row) for row in rows.tolist()], starts, panel.freqs, panel.values)
 
 
 def _holds_lists(schema: pa.Schema) -> bool:

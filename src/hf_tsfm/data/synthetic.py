@@ -1,4 +1,4 @@
-"""Synthetic series: Gaussian-process samples (KernelSynth, Ansari et al., 2024), and seasonal, trend and spike families."""
+"""Synthetic series: KernelSynth (Ansari et al., 2024), and seasonal, trend and spike families."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 
 def colored_noise(rng: Generator, length: int, memory: float, roughness: float = 1.0) -> np.ndarray:
-    """Unit-variance noise that forgets in about `memory` steps. Roughness 1 is like a random walk up close; 0.5 is smooth."""
+    """Unit-variance noise that forgets in about `memory` steps. Roughness 1 is like a random walk; 0.5 is smooth."""
     size = 1 << length.bit_length()
     gain = (1 + (2 * np.pi * memory * np.fft.rfftfreq(size)) ** 2) ** (-0.5 / roughness)
     gain[0] = 0

@@ -59,16 +59,28 @@ def _read_excel(path: Path) -> pd.DataFrame:
     sheets = pd.read_excel(
         path, None, header=None, dtype=object, engine="calamine", keep_default_na=False, na_values=[""]
     )
-    names = [name for name, sheet in sheets.items() if not sheet.empty] or list(sheets)
-    if len(names) > 1:
-        notices.warning(f"{path.name} has {len(names)} sheets; reading the first, {names[0]!r}.")
-    table = with_header(sheets[names[0]]).infer_objects()
+    sizes = {name: sheet.count().sum() for name, sheet in sheets.items()}
+    largest = max(sizes, key=sizes.__getitem__)
+    if sum(map(bool, sizes.values())) > 1:
+        notices.warning(f"{path.name} has several sheets; reading the largest, {largest!r}.")
+    table = with_header(sheets[largest]).infer_objects()
     table.attrs["decimal"] = "."
     return table
 
 
+def _read_json_lines(path: Path) -> pd.DataFrame:
+    rows = {}
+    for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1):
+        if line.strip():
+            try:
+                rows[number] = {**json.loads(line)}
+            except (ValueError, TypeError) as error:
+                raise ValueError(f"line {number} is not a JSON object.") from error
+    return pd.DataFrame(list(rows.values()), list(rows))
+
+
 def read_table(path: str | Path) -> pd.DataFrame:
-    """Read a table for `predict_df`. Text stays text, so an id such as `007` survives; the pipeline reads the numbers."""
+    """Read a table for `predict_df`. Text stays text, so that an id such as `007` survives."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise ValueError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
@@ -83,11 +95,11 @@ def read_table(path: str | Path) -> pd.DataFrame:
         elif suffix == ".parquet":
             table = pd.read_parquet(path)
         else:
-            lines = io.StringIO(read_text(path), newline=None)
-            table = pd.read_json(lines, lines=True, dtype=False, convert_dates=False, precise_float=True)
-            table.index += 1
+            table = _read_json_lines(path)
     except (ValueError, TypeError, OSError, EOFError, zlib.error, csv.Error, clevercsv.Error, CalamineError) as error:
         raise ValueError(f"Cannot read {path}: {error}") from error
+    if table.shape[1] == 1 and len(table) and suffix in TEXT_SUFFIXES + EXCEL_SUFFIXES:
+        table = table.reindex(range(table.index[0], table.index[-1] + 1))  # Here an empty row is an empty cell.
     table.attrs["file"] = path.name
     return table
 

@@ -140,7 +140,8 @@ def backtest(
     if not len(series):
         longest = max(map(len, panel.values))
         raise ValueError(
-            f"No series is long enough to hold back {horizon} steps; the longest has {longest}. Lower `prediction_length`."
+            f"No series is long enough to hold back {horizon} steps; the longest has {longest}. Lower "
+            "`prediction_length`."
         )
     if len(series) * horizon * len(levels) > MAX_OUTPUT_VALUES:
         raise ValueError(f"The backtest would hold over {MAX_OUTPUT_VALUES:,} values. Lower `windows`.")

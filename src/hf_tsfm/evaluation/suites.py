@@ -82,7 +82,7 @@ def run_benchmark(
     transfer: bool = False,
     progress: Callable[[list[Any]], Any] = iter,
 ) -> list[dict[str, Any]]:
-    """A record for each model: its scores per set and their summary, its weights' and the data's fingerprints, and versions.
+    """A record for each model: scores per set and their summary, fingerprints of weights and data, and versions.
 
     Args:
         suite: `"long-horizon"`, `"short-history"` or `"zero-shot"`.

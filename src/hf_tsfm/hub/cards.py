@@ -111,7 +111,6 @@ def render_model_card(model: Any, facts: Facts, repo_id: str) -> str:
         template_path=str(_TEMPLATES / "model.md"),
         name=as_text(name),
         repo_id=repo_id,
-        summary="A UniTime model that forecasts time series, with intervals, from their history and an optional sentence.",
         origin=as_text(facts.origin),
         figure=MODEL_FIGURE,
         results=_results_table(facts.results),
@@ -127,7 +126,7 @@ def draw_model_figure(pipe: Any, path: Path) -> None:
     rng, horizon = np.random.default_rng(0), 72
     times = pd.date_range("2025-01-06", periods=24 * 24, freq="h")
     day = np.exp(np.cos((times.hour.to_numpy() - 14) * np.pi / 12))
-    values = 20 + 12 * day * np.where(times.dayofweek < 5, 1, 0.5) + rng.normal(0, 0.15, len(times)).cumsum()
+    values = 20 + 12 * day * np.where(times.day_of_week < 5, 1, 0.5) + rng.normal(0, 0.15, len(times)).cumsum()
     values += rng.normal(0, 1.2, len(times))
     panel = to_panel(pd.DataFrame({"timestamp": times, "Hourly demand (generated)": values}), TableOptions())
     levels = [0.1, 0.5, 0.9]

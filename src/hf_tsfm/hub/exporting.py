@@ -17,7 +17,7 @@ MODEL_FILES = ("config.json", "model.safetensors", "README.md", "tokenizer.json"
 
 
 def as_pipeline(model: Any, tokenizer: Any = None) -> Any:
-    """The pipeline of a name, folder, Hub id, model or pipeline. A bare model's tokenizer is where it was loaded from."""
+    """The pipeline of a name, folder, Hub id, model or pipeline. A bare model's tokenizer is in its checkpoint."""
     if isinstance(model, str | Path):
         return load(model, device="cpu")
     if not isinstance(model, torch.nn.Module):

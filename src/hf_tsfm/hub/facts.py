@@ -71,5 +71,5 @@ def facts_of(model: Any) -> Facts:
         return facts
     if not stored:
         return Facts(weights)
-    origin = f"These weights were changed after loading {facts.name or 'another checkpoint'}, which was trained on the data below."
+    origin = f"It is a changed copy of {facts.name or 'another checkpoint'}, which was trained on the data below."
     return Facts(weights, origin=origin, license=facts.license, base_model=facts.base_model, data=facts.data)

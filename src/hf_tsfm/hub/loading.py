@@ -41,7 +41,7 @@ def embedded_names() -> list[str]:
 
 
 def locate(model: str | Path) -> str:
-    """The folder or Hub id that a model name stands for. An embedded name wins over a folder; `./name` is the folder."""
+    """The folder or Hub id that a name stands for. An embedded name wins over a folder; `./name` is the folder."""
     if isinstance(model, str) and model in embedded_names():
         return str(CHECKPOINTS / model)
     path = Path(model).expanduser()
@@ -54,7 +54,8 @@ def locate(model: str | Path) -> str:
     except HFValidationError:
         pass
     raise ValueError(
-        f"There is no model {str(model)!r}. Give {', '.join(embedded_names())}, a folder with a config.json, or a Hub id."
+        f"There is no model {str(model)!r}. Give {', '.join(embedded_names())}, a folder with a config.json, or a "
+        "Hub id."
     )
 
 

@@ -139,10 +139,10 @@ def usual_clocks(day: int, origin: Any) -> list[Clock]:
 
 
 def clocks_of(offset: Any, day: int, origin: Any) -> tuple[list[Clock], int]:
-    """The clocks on which `offset` is a step, and its ticks. The anchor comes from the data, so `W` fits any weekday."""
+    """The clocks on which `offset` is a step, and its ticks. The data gives the anchor, so `W` fits any weekday."""
     if months := step_months(offset):
         business = type(offset).__name__.startswith("B")
-        return [BusinessMonths(day), Months(day)][:: 1 if business else -1], months
+        return ([BusinessMonths(day)] if business else [Months(day), BusinessMonths(day)]), months
     if type(offset) is pd.offsets.BusinessDay:
         return [BusinessDays(day)], offset.n
     if seconds := step_seconds(offset):

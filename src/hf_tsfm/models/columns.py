@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .dates import looks_like_dates
 from .optional import pd
 
@@ -75,13 +77,16 @@ def guess_id_column(frame: Any, times: Any, text_columns: Sequence[Any]) -> list
     if times is None or times.duplicated(keep=False).mean() < 0.5:
         return _only([name for name in named if name in text_columns or plain_name(name) == "id"], "id", "id_column")
     codes = pd.factorize(times)[0]
+    rows_at_once = np.bincount(codes).max()
     candidates = [
         name for name in frame if name in named or (name in text_columns and not _is_time_of_day(frame[name]))
     ]
     separating = [
         name for name in candidates if pd.MultiIndex.from_arrays([frame[name], codes]).duplicated().mean() < 0.1
     ]
-    return _only([name for name in separating if not frame[name].is_unique or len(set(codes)) == 1], "id", "id_column")
+    return _only(
+        [name for name in separating if frame[name].nunique() <= max(len(frame) / 2, rows_at_once)], "id", "id_column"
+    )
 
 
 def _is_time_of_day(column: Any) -> bool:

@@ -27,7 +27,7 @@ class UniTimeConfig(PreTrainedConfig):
         use_reconstruction: `False` leaves the backcast out of the loss.
         loss_weighting: `"joint"` is one mean over backcast and forecast steps, as in the authors' code;
             `"balanced"` adds the two means, as in the paper's equation 9.
-        tuning: What the trainer updates in the backbone: `"full"`, `"frozen"`, or `"norms"` (layer norms and positions).
+        tuning: What trains in the backbone: `"full"`, `"frozen"`, or `"norms"` (layer norms and positions).
         quantile_levels: Levels to predict, ascending. `None` gives point forecasts, as in the paper.
         history_tiers: Turns on long, variable history: `[pooling, patches]` pairs from newest to oldest, the first with
             pooling 1. The future then gets one padding token per patch and a head per token, in place of the fixed

@@ -144,7 +144,7 @@ def _from_text(column: Any, date_order: str | None) -> Any:
     readings = sorted((_parse(texts, form) for form in forms), key=lambda times: times.isna().sum())
     if not readings or readings[0].hasnans:
         bad = int(readings[0].isna().argmax()) if readings else 0
-        like = f" like {given[0]!r}" if bad else ""
+        like = f" like {texts[0]!r}" if bad else ""
         raise ValueError(
             f"Column {column.name!r} has {given[bad]!r} in row {column.index[(codes == bad).argmax()]}, which is not a "
             f"date{like}. Write every time in one format, such as 2024-12-31 23:00."
@@ -168,7 +168,8 @@ def _from_numbers(column: Any, numbers: Any) -> Any:
     if (broken := numbers % 1 != 0).any():
         at = int(broken.to_numpy().argmax())
         raise ValueError(
-            f"Column {column.name!r} has {column.iloc[at]} in row {column.index[at]}. Times must be dates or whole numbers."
+            f"Column {column.name!r} has {column.iloc[at]} in row {column.index[at]}. Times must be dates or whole "
+            "numbers."
         )
     steps = pd.Index(numbers.to_numpy(np.int64))
     for form, digits in {"%Y%m": 6, "%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12}.items():
@@ -213,7 +214,7 @@ def _time_of_day(column: Any) -> Any:
 
 
 def read_times(columns: list[Any], date_order: str | None = None) -> Any:
-    """A pandas index of timestamps or integers, from a time column, a date and an hour, or year, month, day and hour."""
+    """Timestamps or integers, from a time column, a date and an hour, or year, month, day and hour."""
     if date_order not in (None, "dmy", "mdy"):
         raise ValueError(f"`date_order` is {date_order!r}; choose dmy or mdy.")
     for column in columns:

@@ -16,7 +16,7 @@ _HAS_ONEDNN = (
 )
 # The activations that oneDNN fuses into a product, as (operation, algorithm).
 _FUSED = {None: ("none", ""), "relu": ("relu", ""), "gelu": ("gelu", "none"), "gelu_new": ("gelu", "tanh")}
-_ACTIVATIONS = {"relu": functional.relu, "gelu_new": partial(functional.gelu, approximate="tanh")}
+_ACTIVATIONS: dict[str, Any] = {"relu": functional.relu, "gelu_new": partial(functional.gelu, approximate="tanh")}
 
 
 def has_native_bfloat16() -> bool:

@@ -106,7 +106,7 @@ class Panel:
 
 
 def _flat(table: Any) -> Any:
-    """The table with a meaningful index moved into its columns, and without empty rows."""
+    """The table with a meaningful index moved into its columns."""
     if isinstance(table, pd.Series):
         table = table.to_frame("target" if table.name is None else table.name)
     if not isinstance(table, pd.DataFrame):
@@ -122,6 +122,10 @@ def _flat(table: Any) -> Any:
                 for level, name in enumerate(index.names)
             ]
             table = table.drop(columns=names, errors="ignore").rename_axis(names).reset_index()
+    return table
+
+
+def _without_empty_rows(table: Any) -> Any:
     filled = table.notna().any(axis=1)
     if not filled.any():
         raise ValueError("The table has no rows of data.")
@@ -130,7 +134,7 @@ def _flat(table: Any) -> Any:
 
 def _row_order(table: Any, codes: np.ndarray, wide: bool) -> Any:
     """Times for a table without a time column: its own ascending integer index, or else each series' row numbers."""
-    notices.warning("The table has no time column, so its rows are taken as consecutive steps.")
+    notices.warning("The table has no time column, so the order of its rows is taken as time.")
     index = table.index
     if (
         wide
@@ -195,7 +199,8 @@ def to_panel(table: Any, options: TableOptions) -> Panel:
     """Check a table and lay its series on regular grids. `table` is left unchanged."""
     if options.aggregate not in (None, *AGGREGATES):
         raise ValueError(f"`aggregate` is {options.aggregate!r}; choose one of {', '.join(AGGREGATES)}.")
-    table = _flat(table)
+    whole = _flat(table)
+    table = _without_empty_rows(whole)
     id_columns = [] if options.id_column is None else find_columns(table, options.id_column, "id_column")
     named_targets = [] if options.target is None else find_columns(table, options.target, "target")
     if len(id_columns) > 1:
@@ -204,6 +209,10 @@ def to_panel(table: Any, options: TableOptions) -> Panel:
         time_columns = guess_time_column(table.drop(columns=id_columns + named_targets))
     else:
         time_columns = find_columns(table, options.timestamp_column, "timestamp_column")
+    if (not time_columns and not id_columns and all(kind.kind in "iuf" for kind in whole.dtypes)) or whole.shape[
+        1
+    ] == 1:
+        table = whole  # Without times, a row's place is its time, even if it is empty.
     times = read_times([table[name] for name in time_columns], options.date_order) if time_columns else None
 
     missing = (
@@ -219,7 +228,7 @@ def to_panel(table: Any, options: TableOptions) -> Panel:
     columns = {name: ValueColumn(table[name], missing, plain=(options.decimal or hint) == ".") for name in others}
     if not id_columns:
         free = [name for name in columns if name not in named_targets]
-        id_columns = guess_id_column(table[free], times, [name for name in free if columns[name].is_text])
+        id_columns = guess_id_column(table[free], times, [name for name in free if columns[name].has_text])
     targets = _choose_targets(table, columns, time_columns + id_columns, options)
     values = read_values([columns[name] for name in targets], options.decimal, hint)
 

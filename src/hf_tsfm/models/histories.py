@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .optional import pd
+
 MAX_HORIZON = 100_000
 MAX_OUTPUT_VALUES = 1_000_000_000
 
@@ -24,7 +26,8 @@ class Histories:
 
     def take(self, rows: Iterable[int]) -> "Histories":
         rows = list(rows)
-        return Histories(*([column[row] for row in rows] for column in (self.values, self.freqs, self.texts)))
+        columns: list[list[Any]] = [self.values, self.freqs, self.texts]
+        return Histories(*([column[row] for row in rows] for column in columns))
 
     def with_values(self, values: list[np.ndarray]) -> "Histories":
         return replace(self, values=values)
@@ -93,7 +96,7 @@ def split_series(inputs: Any) -> Sequence[Any]:
         raise ValueError(
             f"Expected a series or a list of series, not {type(inputs).__name__}. For tables, use predict_df."
         )
-    inputs = inputs.array if hasattr(inputs, "iloc") else inputs
+    inputs = getattr(inputs, "array", inputs)
     inputs = inputs if hasattr(inputs, "__getitem__") else list(inputs)
     if getattr(inputs, "ndim", 1) == 0 or not len(inputs):
         raise ValueError("There is no series to forecast.")
@@ -111,8 +114,11 @@ def _as_floats(series: Any, name: Callable[[], str]) -> np.ndarray:
         if hasattr(series, "to_numpy") and hasattr(series, "isna"):
             series = series.to_numpy(np.float64, na_value=np.nan)
         elif isinstance(series, np.ma.MaskedArray):
-            series = series.astype(np.float64).filled(np.nan)
-        values = np.asarray(series, np.float64)
+            series = np.ma.filled(series.astype(np.float64), np.nan)
+        try:
+            values = np.asarray(series, np.float64)
+        except TypeError:
+            values = pd.Series(series).to_numpy(np.float64, na_value=np.nan)  # It may hold pandas' NA.
     except (TypeError, ValueError) as error:
         raise ValueError(f"Series {name()} is not all numbers ({error}). Use NaN for missing values.") from error
     if values.ndim != 1:

@@ -56,6 +56,10 @@ class ValueColumn:
         return bool(self.present.any() and not (self.present & (self.fits["."] | self.fits[","])).any())
 
     @property
+    def has_text(self) -> bool:
+        return self.numbers is None and bool((self.present & ~self.fits["."] & ~self.fits[","]).any())
+
+    @property
     def mark(self) -> str | None:
         """The decimal mark that more of its entries need, if any needs one."""
         if self.numbers is not None:
@@ -76,7 +80,8 @@ class ValueColumn:
                 and (unclear := self.texts.str.contains(sign, regex=False) & self.present & self.fits[sign]).any()
             ):
                 raise ValueError(
-                    f"{self._entry(unclear)}, where {sign!r} could mark decimals or thousands. Set `decimal` to '.' or ','."
+                    f"{self._entry(unclear)}, where {sign!r} could mark decimals or thousands. Set `decimal` to '.' "
+                    "or ','."
                 )
         return hint or "."
 

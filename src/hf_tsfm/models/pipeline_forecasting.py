@@ -237,7 +237,8 @@ class ForecastingPipeline(PublishMixin, Pipeline):
             return np.zeros((reach, len(_CALIBRATION_LEVELS)))
         if len(seen) < _CALIBRATION_MINIMUM:
             raise ValueError(
-                f"This model has no quantile head, and series {name} has only {len(seen)} values to calibrate intervals "
+                f"This model has no quantile head, and series {name} has only {len(seen)} values to calibrate "
+                "intervals "
                 f"on; that takes {_CALIBRATION_MINIMUM}. Set `quantile_levels` to 0.5 alone."
             )
         ends = seen[min(self.model_context_length, len(seen) // 2) - 1 : -1] + 1

@@ -2,7 +2,10 @@
 
 import importlib
 import importlib.util
+from pathlib import Path
 from typing import Any
+
+_UPLOAD_OPTIONS = ("repo_id", "private", "token", "commit_message", "create_pr")
 
 
 class PublishMixin:
@@ -15,3 +18,9 @@ class PublishMixin:
             return super().push_to_hub(repo_id, private=private is not False, **options)  # type: ignore[misc]
         publish = importlib.import_module("hf_tsfm.hub.publishing").publish
         return publish(self, repo_id, private=private is not False, **options)
+
+    def save_pretrained(self, save_directory: Any, *args: Any, push_to_hub: bool = False, **options: Any) -> None:
+        upload = {name: options.pop(name) for name in _UPLOAD_OPTIONS if push_to_hub and name in options}
+        super().save_pretrained(save_directory, *args, **options)  # type: ignore[misc]
+        if push_to_hub:
+            self.push_to_hub(upload.pop("repo_id", None) or Path(save_directory).resolve().name, **upload)

@@ -37,7 +37,7 @@ def carry_spread(offsets: np.ndarray, reach: int) -> np.ndarray:
 
 
 def error_offsets(errors: np.ndarray, horizon: int, levels: Sequence[float]) -> np.ndarray:
-    """`(horizon, levels)` offsets from a point forecast, given its past errors `(origins, leads)` with NaN for unknown."""
+    """`(horizon, levels)` offsets from a point forecast, given its past errors `(origins, leads)`, or NaN."""
     squares = np.ma.masked_invalid(errors) ** 2
     leads = np.arange(errors.shape[1])
     totals, counts = (np.concatenate([[0], each.cumsum()]) for each in (squares.sum(0).filled(0), squares.count(0)))

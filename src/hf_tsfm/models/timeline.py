@@ -173,8 +173,10 @@ class Timeline:
         odd = np.abs(gaps - usual) > 3 * self._day if usual > 27 * self._day > 0 else gaps % usual != 0
         at, typical = int((odd if odd.any() else gaps != usual).argmax()), int((gaps == usual).argmax())
         return ValueError(
-            f"{self.describe(series)} has irregular times: the usual step is {times[typical + 1] - times[typical]}, but "
-            f"{times[at]} is followed by {times[at + 1]}. Correct or resample them; or, if they lie on a grid with many "
+            f"{self.describe(series)} has irregular times: the usual step is {times[typical + 1] - times[typical]}, "
+            "but "
+            f"{times[at]} is followed by {times[at + 1]}. Correct or resample them; or, if they lie on a grid with "
+            "many "
             "rows missing, give its step with `freq`."
         )
 

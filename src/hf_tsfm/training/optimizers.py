@@ -30,7 +30,7 @@ class TrainableRows(nn.Embedding):
     """A token table of which only some rows train. It saves and loads as the plain table that it stands in for."""
 
     def __init__(self, table: nn.Embedding, ids: Iterable[int]) -> None:
-        super().__init__(*table.weight.shape, _weight=table.weight.data, _freeze=True)
+        super().__init__(table.num_embeddings, table.embedding_dim, _weight=table.weight.data, _freeze=True)
         self.ids = sorted(set(ids))
         self.rows = nn.Parameter(self.weight[self.ids].clone())
 

@@ -72,7 +72,7 @@ def build_config(recipe: str | Path, overrides: dict[str, Any]) -> UniTimeTraini
     for name, value in settings.items():
         if isinstance(value, str) and isinstance(known[name].default, float):
             settings[name] = float(value)  # YAML reads 1e-4 as text.
-        elif isinstance(value, str | Path) and known[name].type == (list[str] | None):
+        elif isinstance(value, str | Path) and name in ("data", "target", "timestamp_column", "missing"):
             settings[name] = [str(value)]
         elif isinstance(value, Path):
             settings[name] = str(value)

@@ -20,9 +20,15 @@ _TABLE_OPTIONS = [each.name for each in fields(TableOptions)]
 _DOMAIN_OPTIONS = [each.name for each in fields(Domain) if each.name != "dataset"]
 
 
+def _mapping(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, dict | None):
+        raise ValueError(f"`{name}` is {value!r}; it must map names to settings, as a JSON object does.")
+    return dict(value or {})
+
+
 def domain_settings(args: UniTimeTrainingConfig) -> dict[str, dict[str, Any]]:
     """The recipe's domains; or, with `data`, one for each file, and for pre-training the recipe's synthetic ones."""
-    settings = dict(args.domains or {})
+    settings = _mapping(args.domains, "domains")
     for name, each in settings.items():
         if not isinstance(each, dict) or "source" not in each:
             raise ValueError(f"The domain {name!r} needs a `source`: a file, a folder or a Hub id.")
@@ -52,7 +58,7 @@ def load_domain(settings: dict[str, Any], seed: int) -> Domain:
 
 def build_model(args: UniTimeTrainingConfig, domains: dict[str, Domain]) -> tuple[Any, Any]:
     """The model and its tokenizer: from a checkpoint, around a pretrained GPT-2, or from scratch."""
-    settings = dict(args.model_config or {})
+    settings = _mapping(args.model_config, "model_config")
     if unknown := set(settings) - {each.name for each in fields(UniTimeConfig)}:
         raise ValueError(f"{min(unknown)!r} in `model_config` is not a field of UniTimeConfig.")
     if args.model:

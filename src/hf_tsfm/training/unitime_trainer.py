@@ -1,6 +1,7 @@
 """The `Trainer` of UniTime."""
 
 import copy
+import warnings
 from collections.abc import Mapping
 from operator import itemgetter
 from pathlib import Path
@@ -15,6 +16,7 @@ from transformers import IntervalStrategy, Trainer
 from transformers.pytorch_utils import Conv1D
 
 from hf_tsfm.data.series import series_column
+from hf_tsfm.hub.loading import quiet
 from hf_tsfm.hub.publishing import publish
 from hf_tsfm.models.instructions_unitime import encode_instructions, frequency_instruction
 from hf_tsfm.training.domains import Domain, training_feeds, validation_feeds, with_lengths
@@ -76,7 +78,9 @@ class UniTimeTrainer(Trainer):
         if peft_config is None:
             freeze_unused(model, None if mixed else self._token_ids(config, processing_class))
         else:
-            model = get_peft_model(model, peft_config)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT sets it right for each kind of layer.
+                model = get_peft_model(model, peft_config)
         self._wants_push, args.push_to_hub = args.push_to_hub, False  # The Trainer's own upload would send pickles.
         if args.ddp_find_unused_parameters is None:
             args.ddp_find_unused_parameters = True  # A short history skips the layers for pooled steps.
@@ -163,6 +167,10 @@ class UniTimeTrainer(Trainer):
         self.log(dict(metrics))
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
+
+    def save_model(self, *args: Any, **kwargs: Any) -> None:
+        with quiet():
+            super().save_model(*args, **kwargs)
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         result = super().train(*args, **kwargs)

@@ -1,0 +1,114 @@
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+from local_hub import LocalHub
+
+import hf_tsfm
+from hf_tsfm.cli.app import main
+from hf_tsfm.hub.loading import pipeline_of
+from hf_tsfm.training.unitime_batches import word_tokenizer
+
+ROOT = Path(__file__).parents[1]
+TINY_BACKBONE = {"n_embd": 16, "n_head": 2, "n_layer": 2, "n_positions": 32, "bos_token_id": None, "eos_token_id": None}
+
+settings.register_profile(
+    "quick", max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def seasonal(length, period=24, seed=0, noise=0.1):
+    return 3 * np.sin(2 * np.pi * np.arange(length) / period) + np.random.default_rng(seed).normal(0, noise, length)
+
+
+def tiny_model(**settings):
+    torch.manual_seed(0)
+    return hf_tsfm.UniTimeModel(
+        hf_tsfm.UniTimeConfig(backbone_config={**TINY_BACKBONE, "vocab_size": 64}, **settings)
+    ).eval()
+
+
+def run(*words, cwd=ROOT, env=None, check=True):
+    """Python in a fresh process."""
+    done = subprocess.run(
+        [sys.executable, *map(str, words)], cwd=cwd, env={**os.environ, **(env or {})}, capture_output=True, text=True
+    )
+    assert not check or done.returncode == 0, done.stderr[-4000:]
+    return done
+
+
+def without_package(code):
+    """`code` for a process in which importing hf_tsfm fails."""
+    return "import sys; sys.modules['hf_tsfm'] = None\n" + code
+
+
+@pytest.fixture(scope="session")
+def pipe():
+    return hf_tsfm.load("unitime-mini", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def paper_pipe():
+    """The paper's form with random weights: a point forecaster with two training domains."""
+    domains = {
+        "load": {"instruction": "power load."},
+        "flu": {"instruction": "flu cases.", "context_length": 36, "patch_stride": 4},
+    }
+    return pipeline_of(
+        tiny_model(prediction_length=48, domains=domains), word_tokenizer(["power load. flu cases."]), "cpu"
+    )
+
+
+@pytest.fixture(scope="session")
+def assets():
+    if not os.environ.get("HF_TSFM_ASSETS"):
+        pytest.skip("HF_TSFM_ASSETS does not name a folder with the benchmarks and golden checkpoints")
+    return Path(os.environ["HF_TSFM_ASSETS"]).resolve()
+
+
+@pytest.fixture
+def wide():
+    times = pd.date_range("2024-01-13", periods=200, freq="h")
+    return pd.DataFrame(
+        {"date": times, "load": (1200 + 100 * seasonal(200)).round(2), "temp": seasonal(200, seed=1).round(2)}
+    )
+
+
+@pytest.fixture
+def wide_csv(wide, tmp_path):
+    wide.to_csv(tmp_path / "wide.csv", index=False)
+    return tmp_path / "wide.csv"
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """The command, in this process."""
+
+    def call(*words):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with LocalHub(tmp_path / "hf-home") as server:
+        yield server
