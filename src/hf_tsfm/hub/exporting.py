@@ -55,18 +55,20 @@ def describe(pipe: Any, results: Sequence[str | Path] = (), license: str | None 
     """The pipeline's stored facts, with scores from files that `hf-tsfm benchmark` wrote. Other models become peers."""
     facts = facts_of(pipe.model)
     facts.license = license or facts.license
+    own: list[dict[str, Any]] = []
+    others: list[dict[str, Any]] = []
     for path in results:
         try:
-            records = json.loads(Path(path).read_bytes())
-            own = [record for record in records if record["model"].get("weights") == facts.weights]
-        except (ValueError, TypeError, KeyError) as error:
+            for record in json.loads(Path(path).read_bytes()):
+                (own if record["model"].get("weights") == facts.weights else others).append(record)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise ValueError(f"{path} is not a file of benchmark results.") from error
-        if not own:
-            raise ValueError(
-                f"{path} holds no results for these weights. Run the benchmark on this model, in its own dtype."
-            )
-        for record in own:
-            facts.add_results(record, [each for each in records if each not in own])
+    if results and not own:
+        raise ValueError(
+            "None of the results are for these weights. Run the benchmark on this model, in its own dtype."
+        )
+    for record in own:
+        facts.add_results(record, others)
     return facts
 
 
