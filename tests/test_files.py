@@ -61,6 +61,7 @@ def test_files_as_people_save_them_read_as_the_clean_table(wide, tmp_path, name)
     ("text", "expected"),
     [
         ("2024-01-01,5\n2024-01-02,6\n", {"column_2": [5, 6]}),
+        ("date,x\n11.2024,5.1987\n12.2024,6.5\n", {"x": [5.1987, 6.5]}),
         ("5\n6\n7\n", {"column_1": [5, 6, 7]}),
         ("x\n5\n\n7\n", {"x": [5, np.nan, 7]}),
         ("date,0,1\n2024-01-01,5,n/a\n2024-01-02,6,8\n", {"0": [5, 6], "1": [np.nan, 8]}),

@@ -68,10 +68,12 @@ def is_row_counter(column: Any) -> bool:
     return column.name == "Unnamed: 0" and _counts(column)
 
 
+def standard_id(frame: Any) -> list[Any]:
+    return _only(_named(frame, _STANDARD_IDS), "id", "id_column")
+
+
 def guess_id_column(frame: Any, times: Any, text_columns: Sequence[Any]) -> list[Any]:
     """The id column among those of `frame`, or an empty list if the table is wide."""
-    if standard := _named(frame, _STANDARD_IDS):
-        return _only(standard, "id", "id_column")
     named = [name for name in frame if re.fullmatch(r"(.*[_.-])?id|series|series_name", plain_name(name))]
     named = [name for name in named if not frame[name].is_unique]
     if times is None or times.duplicated(keep=False).mean() < 0.5:

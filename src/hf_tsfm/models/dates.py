@@ -1,7 +1,9 @@
 """Reads a time column: timestamps, dates as people write them, years, or integer steps."""
 
 import contextlib
+import re
 from datetime import datetime, timezone
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any
 
@@ -86,14 +88,31 @@ def _in_iso_form(texts: Any) -> Any:
     return texts.str.removesuffix(" UTC") + "Z" if first.endswith(" UTC") else texts
 
 
-def _formats(text: str) -> list[str]:
-    found = ["ISO8601"] if text[:4].isdigit() and text[4:5] == "-" and text[5:6].isdigit() else []
-    if not found and len(text) < 60 and any(map(str.isdigit, text)):
-        for date, time in product(_DATES, _TIMES if ":" in text else [""]):
+def _outline(text: str) -> str:
+    """The punctuation of a date or of a format, without fields and spaces."""
+    return re.sub(r"%.|[\w\s]", "", re.sub(r"(?<=:\d\d)\s*[+-][\d:]+$", "", text))
+
+
+@cache
+def _formats_by_outline() -> dict[str, list[str]]:
+    formats: dict[str, list[str]] = {}
+    for date, time in product(_DATES, _TIMES):
+        formats.setdefault(_outline(date + time), []).append(date + time)
+    return formats
+
+
+@lru_cache(maxsize=1024)
+def _formats(text: str) -> tuple[str, ...]:
+    """The formats that `text` fits."""
+    if re.match(r"\d{4}-\d", text):
+        return ("ISO8601",)
+    found = []
+    if len(text) < 60 and re.search(r"\d\d", text) and not re.fullmatch(r"[+-]?\d+", text):
+        for form in _formats_by_outline().get(_outline(text), []):
             with contextlib.suppress(ValueError):
-                datetime.strptime(text, date + time)
-                found.append(date + time)
-    return found
+                datetime.strptime(text, form)
+                found.append(form)
+    return tuple(found)
 
 
 def _parse(texts: Any, form: str) -> Any:
@@ -131,16 +150,27 @@ def looks_like_dates(column: Any) -> bool:
         return True
     if column.dtype.kind in "biufcm" or not len(sample := column.iloc[:50].dropna()):
         return False
-    texts = _prepared(pd.Index(sample.iloc[:1]))
+    first = str(sample.iloc[0]).strip()
+    if re.fullmatch(r"[+-]?\d*[.,]?\d*", first):  # 05.2024 is a month only if all its neighbours are too.
+        return all(re.fullmatch(r"(0[1-9]|1[0-2])\.(19|20)\d\d", str(each).strip()) for each in sample)
+    return _is_date(first)
+
+
+@lru_cache(maxsize=1024)
+def _is_date(text: str) -> bool:
+    if not re.search(r"\d\d", text):
+        return False
+    texts = _prepared(pd.Index([text]))
     return isinstance(texts[0], str) and any(_parse(texts, form).notna()[0] for form in _formats(texts[0]))
 
 
 def _from_text(column: Any, date_order: str | None) -> Any:
     codes, given = pd.factorize(column)
     texts = _prepared(pd.Index(given))
-    forms = _formats(str(texts[0]))
     unwanted = {"dmy": "%m", "mdy": "%d"}.get(date_order or "")
-    forms = [form for form in forms if not (form[:2] == unwanted and form[:8] in _NUMERIC_DATES)]
+    forms = [form for form in _formats(str(texts[0])) if not (form[:2] == unwanted and form[:8] in _NUMERIC_DATES)]
+    if len(forms) > 1:
+        forms = [form for form in forms if not _parse(texts[:: 1 + len(texts) // 200], form).hasnans] or forms
     readings = sorted((_parse(texts, form) for form in forms), key=lambda times: times.isna().sum())
     if not readings or readings[0].hasnans:
         bad = int(readings[0].isna().argmax()) if readings else 0

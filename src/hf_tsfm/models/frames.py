@@ -15,6 +15,7 @@ from .columns import (
     is_row_counter,
     listed,
     plain_name,
+    standard_id,
     standard_target,
 )
 from .dates import in_repeated_hour, looks_like_dates, read_times
@@ -201,7 +202,9 @@ def to_panel(table: Any, options: TableOptions) -> Panel:
         raise ValueError(f"`aggregate` is {options.aggregate!r}; choose one of {', '.join(AGGREGATES)}.")
     whole = _flat(table)
     table = _without_empty_rows(whole)
-    id_columns = [] if options.id_column is None else find_columns(table, options.id_column, "id_column")
+    id_columns = (
+        standard_id(table) if options.id_column is None else find_columns(table, options.id_column, "id_column")
+    )
     named_targets = [] if options.target is None else find_columns(table, options.target, "target")
     if len(id_columns) > 1:
         raise ValueError("`id_column` takes one column. Join the others into it first.")

@@ -36,6 +36,7 @@ class ValueColumn:
             return
         if plain and getattr(column.dtype, "storage", None) == "pyarrow":
             with contextlib.suppress(ValueError):
+                column.iloc[:100].astype("float64[pyarrow]")  # Arrow is slow to fail on a long column.
                 self.numbers = column.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
                 return
         self.rows, given = pd.factorize(column.astype("str") if column.dtype == object else column)
