@@ -30,6 +30,8 @@ SAVED = {
         "Größe report, 2024\n\n" + df.to_csv(index=False).replace("\n", "\n\n", 9) + ",,\n"
     ).encode("cp1252"),
     "units.csv": lambda df: df.to_csv(index=False).replace("\n", "\n,MW,°C\n", 1).encode(),
+    "all-units.csv": lambda df: df.to_csv(index=False).replace("\n", "\nYYYY-MM-DD,MW,°C\n", 1).encode(),
+    "dated-title.csv": lambda df: ("Exported,2024-03-05\n" + df[["load", "date", "temp"]].to_csv(index=False)).encode(),
     "names.csv": lambda df: df.rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False).encode(),
     "index.csv": lambda df: df.to_csv().encode(),
     "thousands.csv": lambda df: df.assign(load=df["load"].map("${:,}".format)).to_csv(index=False).encode(),
@@ -87,6 +89,8 @@ def test_small_typed_files(tmp_path, text, expected):
         ("a.csv", b"date,x\n2024-01-01,1,5\n2024-01-02,2,5\n", "more fields than the header"),
         ("a.csv", b"x,y\n" + b"1,2\n" * 300 + b"1,2,3\n", "line 302"),
         ("a.csv", b"date;x\n2024-01-01;1.200\n2024-01-02;1.300\n", "`decimal`"),
+        ("a.csv", b'date,x,note\n2024-01-01,1,"big\n2024-01-02,2,\n2024-01-03,3,55"\n', "quote in row 2"),
+        ("a.jsonl", b'{"id": "a", "target": [1, 2]}', "holds a whole series"),
         ("a.csv", bytes(range(256)), "not text"),
         ("a.csv.gz", b"plain", "Cannot read"),
         ("a.xlsx", b"plain", "Cannot read"),

@@ -214,3 +214,50 @@ def test_options_settle_what_is_ambiguous():
     assert future(table(DAYS.strftime("%d/%m/%Y")), 1, date_order="mdy") == [pd.Timestamp("2025-01-01")]
     assert future(table(DAYS[[0, 2]]), 1, freq="D") == [pd.Timestamp("2024-01-04")]
     assert panel_of(table(DAYS[:2], ["1,234", "2,345"]), decimal=",").values[0].tolist() == [1.234, 2.345]
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"date": pd.date_range("1949", "1960-12", freq="MS").strftime("%b-%y")}, "1961-01-01"),
+        ({"date": pd.date_range("1962", "1975-12", freq="MS").strftime("%m/%d/%y")}, "1976-01-01"),
+        ({"date": pd.date_range("2024", periods=70).strftime("%y-%m-%d")}, "2024-03-11"),
+        ({"date": ["Aug 2023", "Sept 2023"]}, "2023-10-01"),
+        ({"date": ["2024-01-01 23:00", "2024-01-01 24:00"]}, "2024-01-02 01:00"),
+        ({"date": ["13/01/2024", "13/01/2024 01:00"]}, "2024-01-13 02:00"),
+        ({"Order Date": ["Tue 02 Jan 2024", "Mon 01 Jan 2024"]}, "2024-01-03"),
+        ({"trade_date": [20240229, 20240228]}, "2024-03-01"),
+        ({"week": [202351, 202352]}, "2024-01-01"),
+        ({"timestamp": [1709251200, 1709254800]}, "2024-03-01 02:00"),
+        ({"date": [1709251200000, 1709337600000]}, "2024-03-03"),
+        ({"Year": 2023, "Quarter": [3, 4]}, "2024-01-01"),
+        ({"Year": 2023, "Week": [1, 2]}, "2023-01-16"),
+        ({"Year": 2023, "Month": ["November", "Dec"]}, "2024-01-01"),
+    ],
+)
+def test_short_and_split_dates(columns, expected):
+    options = {"timestamp_column": list(columns)} if len(columns) > 1 else {}
+    assert future(pd.DataFrame(columns).assign(x=1.5), 1, **options) == [pd.Timestamp(expected)]
+
+
+def test_years_that_could_be_days_or_months():
+    assert future(table(["2009-10", "2010-11", "2011-12"]), 1) == [2012]
+    for times, message in {"%y-%m-%d": "`date_order`", "%b-%d": "day or a year"}.items():
+        with pytest.raises(ValueError, match=message):
+            panel_of(table(DAYS.strftime(times)))
+
+
+def test_an_unnamed_index_of_times_is_the_time(pipe):
+    frame = pd.DataFrame({"x": seasonal(12), "day": DAYS.day[::-1], "updated": DAYS[::-1]}, index=DAYS)
+    assert future(frame, 1, target="x") == [pd.Timestamp("2024-01-13")]
+    both = panel_of(pd.DataFrame({"x": range(24)}, index=pd.MultiIndex.from_product([["a", "b"], DAYS])))
+    assert (both.ids.tolist(), both.freqs) == (["a", "b"], ["D", "D"])
+    assert_array_equal(pipe(frame["x"][::-1])[1], pipe(frame["x"].tolist())[1])
+    assert panel_of(pd.concat({"p": frame[["x"]], "q": frame[["x"]]}, axis=1)).targets == ["p/x", "q/x"]
+
+
+def test_labels_are_ids_only_if_they_mark_separate_series():
+    assert panel_of(table(DAYS).assign(manager_id=["M1", "M2"] * 6)).ids is None
+    assert panel_of(table(DAYS).assign(season=["wet"] * 6 + ["dry"] * 6)).ids is None
+    apart = table(DAYS.append(DAYS + pd.Timedelta(days=90))).assign(store=["A"] * 12 + ["B"] * 12)
+    assert panel_of(apart).ids.tolist() == ["A", "B"]

@@ -95,12 +95,20 @@ pipe.push_to_hub("me/pipe")
 pipe.model.push_to_hub("model")
 pipe.model.save_pretrained("saved", push_to_hub=True, repo_id="me/saved")
 hf_tsfm.train("finetune", data={str(wide_csv)!r}, output_dir="tuned", max_steps=2, push_to_hub=True, bf16=False)
+other = hf_tsfm.load("unitime-mini")
+args = hf_tsfm.UniTimeTrainingConfig("lora", max_steps=1, lora_rank=2, push_to_hub=True)
+trainer = hf_tsfm.UniTimeTrainer(other.model, args, hf_tsfm.load_series("synthetic:trend:2"), other.tokenizer)
+trainer.train()
+trainer.model.push_to_hub("me/adapted")
+hf_tsfm.load("me/adapted")
 print(hf_tsfm.load("me/pipe")([1, 3, 2, 4])[1].tolist())
 main(["publish", "unitime-mini", "me/command", "--public"])
 """
     printed = run("-c", code, cwd=tmp_path, env=hub.env).stdout.splitlines()
     assert_allclose(json.loads(printed[-2]), pipe([1, 3, 2, 4])[1], rtol=1e-4)
-    assert hub.private == {"me/pipe": True, "me/model": True, "me/saved": True, "me/tuned": True, "me/command": False}
+    private = ["me/pipe", "me/model", "me/saved", "me/tuned", "me/lora", "me/adapted"]
+    assert hub.private == {**dict.fromkeys(private, True), "me/command": False}
+    assert b"# tuned" in hub.files["me/tuned"]["README.md"] and b'"me/tuned"' in hub.files["me/tuned"]["README.md"]
     expected = {path.name for path in hf_tsfm.export(pipe, tmp_path / "export").iterdir()}
     assert all(set(files) == expected for files in hub.files.values())
     assert {name.rsplit(".")[-1] for name in expected} == {"py", "json", "md", "png", "safetensors"}
@@ -149,6 +157,8 @@ def test_a_dataset_builds_publishes_and_loads_with_plain_datasets(hub, cli, wide
         ).code
         == 0
     )
+    with (tmp_path / "built" / "README.md").open("a") as page:
+        page.write("Ask us first.")
     (tmp_path / "built" / "secret.txt").write_text("not for upload")
     code = """
 import datasets, hf_tsfm
@@ -169,5 +179,5 @@ print(hf_tsfm.load_series("me/data")[0]["target"])
         "data/train.parquet",
     }
     card = hub.files["me/data"]["README.md"].decode()
-    assert "license: cc0-1.0" in card and "| wide.csv | The grid |" in card
+    assert card.endswith("Ask us first.") and "license: cc0-1.0" in card and "| wide.csv | The grid |" in card
     assert run("-c", snippet(card), cwd=tmp_path, env=hub.env).stdout.strip() == f"load {wide['load'][:5].tolist()}"

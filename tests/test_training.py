@@ -9,6 +9,7 @@ import yaml
 from conftest import ROOT, TINY_BACKBONE, run, tiny_model
 from hypothesis import given
 from hypothesis import strategies as st
+from peft import LoraConfig
 from safetensors.torch import load_file
 from transformers import AutoTokenizer, GPT2Model
 
@@ -240,3 +241,48 @@ def test_bad_training_input_is_one_line(cli, wide_csv, monkeypatch, words, messa
     outcome = cli("train", *words, "--output-dir", "out")
     assert (outcome.code, outcome.err.count("\n")) == (2, 1)
     assert message in outcome.err
+
+
+def test_a_trainer_in_python_exports_its_adapters_merged(wide, tmp_path):
+    pipe, series = hf_tsfm.load("unitime-mini", device="cpu"), hf_tsfm.load_series(wide)
+    settings = {"max_steps": 2, "learning_rate": 0.01, "activation_checkpointing": True, "hub_token": "secret", **QUICK}
+    adapters = LoraConfig(task_type="FEATURE_EXTRACTION", target_modules=["c_fc"], modules_to_save=["facts"])
+    args = hf_tsfm.UniTimeTrainingConfig(str(tmp_path / "run"), **settings)
+    before = pipe(wide)["predictions"]
+    trainer = hf_tsfm.UniTimeTrainer(pipe.model, args, series, pipe.tokenizer, adapters, eval_dataset=series)
+    trainer.train()
+    assert trainer.evaluate(series) == trainer.evaluate()
+    trainer.save_model()
+    for folder in (tmp_path / "run", hf_tsfm.export(pipe, tmp_path / "out")):
+        np.testing.assert_allclose(
+            hf_tsfm.load(folder)(wide)["predictions"], pipe(wide)["predictions"], rtol=1e-4, atol=1e-4
+        )
+    assert not np.allclose(pipe(wide)["predictions"], before, atol=0.01)
+    assert "fine-tuned from unitime-mini" in (tmp_path / "run/README.md").read_text()
+    assert b"secret" not in (tmp_path / "run/checkpoint-2/training_args.bin").read_bytes()
+
+
+def test_activation_checkpointing_changes_no_weight(recipe, tmp_path):
+    runs = [
+        hf_tsfm.train(recipe, output_dir=tmp_path / f"{on}", max_steps=2, activation_checkpointing=on)
+        for on in (False, True)
+    ]
+    torch.testing.assert_close(*map(weights, runs))
+
+
+def test_resuming_leaves_a_finished_run_alone_and_refuses_other_data(wide, tmp_path):
+    settings = {"output_dir": tmp_path, "max_steps": 2, "eval_steps": 1, "resume": True, **QUICK}
+    wide.loc[150:, ["load", "temp"]] = np.nan
+    for _ in range(2):
+        hf_tsfm.train("finetune", data=wide, **settings)
+    state = json.loads((tmp_path / "checkpoint-2/trainer_state.json").read_text())
+    assert state["best_metric"] > 0 and not (tmp_path / "checkpoint-3").exists()
+    with pytest.raises(ValueError, match="other data"):
+        hf_tsfm.train("finetune", data=wide[5:], **settings)
+
+
+def test_overrides_reach_a_recipes_domains_and_schedule(recipe, tmp_path):
+    with pytest.raises(ValueError, match=r"habit\.csv: There is no column 'absent'"):
+        hf_tsfm.train(recipe, output_dir=tmp_path / "out", target="absent")
+    args = build_config("finetune", {"output_dir": tmp_path, "num_train_epochs": 1, "eval_strategy": "epoch"})
+    assert (args.max_steps, args.save_strategy) == (-1, "epoch")

@@ -15,6 +15,8 @@ def _check_outputs(file: Path, plot: Path | None, *tables: Path | None) -> None:
     from hf_tsfm.data.tables import OUTPUT_SUFFIXES
     from hf_tsfm.files import FIGURE_SUFFIXES, check_output
 
+    if len({table.resolve() for table in tables if table}) < len([table for table in tables if table]):
+        raise ValueError("Two outputs have the same file name. Give each its own.")
     for path, suffixes in [(plot, FIGURE_SUFFIXES), *((table, OUTPUT_SUFFIXES) for table in tables)]:
         if path is not None:
             check_output(path, suffixes, [file])
@@ -110,11 +112,10 @@ def backtest(
     _check_outputs(file, plot, output, forecasts)
     table = read_table(file)
 
-    from hf_tsfm.evaluation import backtesting, forecasters
+    from hf_tsfm.evaluation import backtesting
 
-    chosen = forecasters.named_forecasters(models or ["unitime-mini"], **o.given(context, "device", "dtype"))
-    options = o.given(context, "windows", "step", "season", *_PREDICT_OPTIONS, *o.TABLE_OPTIONS)
-    result = backtesting.backtest(table, chosen, **options, **o.parse_levels(quantile_levels))
+    options = o.given(context, "windows", "step", "season", "device", "dtype", *_PREDICT_OPTIONS, *o.TABLE_OPTIONS)
+    result = backtesting.backtest(table, models or ["unitime-mini"], **options, **o.parse_levels(quantile_levels))
     report = result.report if output or per_series else result.overall
     if plot is not None:
         result.plot(plot, f"{file.name}: forecasts of {result.actual.shape[1]} steps from past origins")

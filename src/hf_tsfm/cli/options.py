@@ -36,7 +36,7 @@ IdColumn = Annotated[str | None, Option(help="The column that names each series.
 TimestampColumn = Annotated[list[str] | None, Option(help="The time column. Repeat for a date and an hour column.")]
 Target = Annotated[list[str] | None, Option(help="A column to use. Repeat for more. Defaults to all numeric ones.")]
 Freq = Annotated[str | None, Option(help="The step, such as 15min, h, D, B, W or MS, if the data does not show it.")]
-DateOrder = Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/02/2024.")]
+DateOrder = Annotated[str | None, Option(help="dmy, mdy or ymd, for dates such as 01/02/2024.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, for numbers such as 1,234.")]
 Missing = Annotated[list[str] | None, Option(help="A code that means no value, such as -9999. Repeat for more.")]
 Aggregate = Annotated[

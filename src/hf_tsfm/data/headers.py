@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from hf_tsfm.models.columns import is_time_name
 from hf_tsfm.models.dates import looks_like_dates
 
 _SAMPLE_ROWS = 200
@@ -21,7 +22,14 @@ def _first_data_row(cells: np.ndarray, numbers: np.ndarray) -> int:
 
     for column in range(cells.shape[1]):
         if is_date(typical, column):
-            return next(row for row in range(len(cells)) if is_date(row, column))
+            words_follow = [
+                bool(cell) and not re.search(r"\d", cell) for cell in cells[1 : typical % len(cells) + 1, column]
+            ]
+            first = max(
+                (row + 2 for row, words in enumerate(words_follow[:20]) if words and not numbers[row + 1].any()),
+                default=0,
+            )
+            return next(row for row in range(first, len(cells)) if is_date(row, column))
     numeric = numbers[len(cells) // 2 :].any(0)
     mostly = np.flatnonzero(2 * numbers[:, numeric].sum(1) > numeric.sum())
     if not len(mostly):
@@ -51,7 +59,21 @@ def with_header(sheet: pd.DataFrame) -> pd.DataFrame:
         return sheet.set_axis([f"column_{number + 1}" for number in range(sheet.shape[1])], axis=1)
 
     words = ((cells != "") & ~numbers).sum(1)
-    header = max(range(first), key=lambda row: ((cells[row] != "").sum(), words[row], row))
+    blocks = np.cumsum(np.diff(sheet.index[:first], prepend=0) > 1)
+
+    def merit(row: int) -> tuple[int, ...]:
+        """A header has many distinct names, often one for the time, and comes after blank rows but before units."""
+        labelled = cells[row][0].endswith(":") or cells[row][0].startswith("#")
+        return (
+            len(set(cells[row]) - {""}),
+            any(map(is_time_name, cells[row])),
+            not labelled,
+            blocks[row],
+            words[row],
+            -row,
+        )
+
+    header = max(range(first), key=merit)
     names = list(cells[header])
     units = [row for row in range(header + 1, first) if not numbers[row].any()]
     body = sheet.iloc[header + 1 :].drop(sheet.index[units])

@@ -1,6 +1,7 @@
 """Series as a `datasets.Dataset` with one row each: `id`, `start`, `freq` and `target`."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -39,3 +40,13 @@ def series_values(dataset: Dataset) -> list[np.ndarray]:
 
 def series_column(dataset: Dataset, name: str) -> list[Any]:
     return dataset.with_format("arrow", columns=[name])[:][name].to_pylist()
+
+
+def series_fingerprint(groups: Mapping[str, Sequence[np.ndarray]]) -> str:
+    """Identifies named groups of series by their values."""
+    digest = hashlib.sha256()
+    for name, series in groups.items():
+        digest.update(name.encode())
+        for values in series:
+            digest.update(np.nan_to_num(values, nan=np.inf).astype("<f4").tobytes())
+    return digest.hexdigest()[:16]

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -32,6 +33,16 @@ def read_text(path: Path) -> str:
     return text
 
 
+def _refuse_swallowed_rows(sheet: pd.DataFrame, separator: str) -> None:
+    """A quoted field may span lines, but not lines that look like whole rows of the table."""
+    whole_row = rf"\n[^\n]*\d(?:[^\n]*{re.escape(separator)}){{{max(1, sheet.shape[1] - 1)}}}"
+    swallowed = sheet.apply(lambda column: column.str.contains(whole_row)).any(axis=1)
+    if swallowed.any():
+        raise ValueError(
+            f"a quote in row {swallowed.idxmax() + 1} is not closed until a later row. Close or remove it."
+        )
+
+
 def _read_delimited(path: Path) -> pd.DataFrame:
     stream = io.StringIO(read_text(path), newline=None)
     sample = [stream.readline() for _ in range(_SAMPLE_LINES)]
@@ -50,6 +61,8 @@ def _read_delimited(path: Path) -> pd.DataFrame:
         skipinitialspace=True,
         skip_blank_lines=False,
     )
+    if len(sheet) < stream.getvalue().count("\n"):
+        _refuse_swallowed_rows(sheet, separator)
     table = with_header(sheet)
     table.attrs["decimal"] = {",": ".", ";": ","}.get(separator)
     return table

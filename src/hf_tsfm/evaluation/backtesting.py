@@ -1,7 +1,7 @@
 """Backtests: forecast from several past origins, each time with only what was known then."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -124,9 +124,12 @@ def backtest(
         windows: Origins per series, where it is long enough.
         step: Steps between origins. Defaults to `prediction_length`, so that windows do not overlap.
         season: The lag of seasonal naive and of MASE. By default it follows the frequency.
-        options: The table options and forecasting arguments of `predict_df`.
+        options: The table options and forecasting arguments of `predict_df`; `device` and `dtype`.
     """
-    table_options = TableOptions(**{each.name: options.pop(each.name, None) for each in fields(TableOptions)})
+    table_options, load_options = (
+        TableOptions.taken_from(options),
+        {name: options.pop(name, None) for name in ("device", "dtype")},
+    )
     panel = to_panel(read_table(data) if isinstance(data, str | Path) else data, table_options)
     horizon = default_horizon(panel.freqs[0]) if prediction_length is None else prediction_length
     horizon, windows = whole_number(horizon, "prediction_length", MAX_HORIZON), whole_number(windows, "windows")
@@ -157,7 +160,13 @@ def backtest(
     scales = np.array(
         [seasonal_error(each, season or season_of(freq)) for each, freq in zip(histories, freqs, strict=True)]
     )
-    forecasters = {**named_forecasters(models), "seasonal-naive": SeasonalNaive(season), "naive": SeasonalNaive(1)}
+    forecasters = named_forecasters(
+        models, **{name: value for name, value in load_options.items() if value is not None}
+    )
+    for name, baseline in {"seasonal-naive": SeasonalNaive(season), "naive": SeasonalNaive(1)}.items():
+        if not isinstance(forecasters.get(name, baseline), SeasonalNaive):
+            raise ValueError(f"{name!r} is the label of a baseline. Give your model another.")
+        forecasters[name] = baseline
     options |= {"prediction_length": horizon, "quantile_levels": levels, "freq": freqs, "text": texts}
     predictions = {
         name: forecaster.predict_quantiles(histories, names=lambda row: panel.label(series[row]), **options)

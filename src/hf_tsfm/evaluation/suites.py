@@ -1,6 +1,5 @@
 """Runs a benchmark suite, and records what it takes to repeat the run."""
 
-import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -13,6 +12,7 @@ import torch
 
 from hf_tsfm import __version__
 from hf_tsfm.data.benchmarks import BENCHMARKS
+from hf_tsfm.data.series import series_fingerprint
 from hf_tsfm.evaluation import protocols, zero_shot
 from hf_tsfm.evaluation.forecasters import Chronos, named_forecasters
 from hf_tsfm.evaluation.protocols import Scores, Settings
@@ -34,15 +34,6 @@ SUITES = {
     ),
     "zero-shot": Suite(list(zero_shot.SETS), zero_shot.load_set, zero_shot.score_zero_shot),
 }
-
-
-def _fingerprint(data: dict[str, list[np.ndarray]]) -> str:
-    digest = hashlib.sha256()
-    for name, series in data.items():
-        digest.update(name.encode())
-        for values in series:
-            digest.update(np.nan_to_num(values, nan=np.inf).astype("<f4").tobytes())
-    return digest.hexdigest()[:16]
 
 
 def _identity(name: str, forecaster: Any) -> dict[str, Any]:
@@ -114,7 +105,7 @@ def run_benchmark(
         "suite": suite,
         "title": suite + (f" ({', '.join(variants)})" if variants else ""),
         "settings": asdict(settings),
-        "data_fingerprint": _fingerprint(data),
+        "data_fingerprint": series_fingerprint(data),
         "series": {name: len(series) for name, series in data.items()},
         "versions": {"hf-tsfm": __version__, **{package: metadata.version(package) for package in packages}},
         "threads": torch.get_num_threads(),

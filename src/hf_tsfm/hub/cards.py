@@ -32,8 +32,17 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def placeholder_id(name: str) -> str:
+    """`name` if it is a Hub id already."""
+    if re.fullmatch(r"[\w.-]+/[\w.-]+", name):
+        return name
     slug = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")
     return f"{PLACEHOLDER_OWNER}/{slug or 'name'}"
+
+
+def keep_edits(source: Path, rendered: str, old_id: str, draft: Path, repo_id: str) -> None:
+    """If the card in `source` is no longer the `rendered` one, its owner has edited it: it goes into `draft` instead."""
+    if (card := source / "README.md").is_file() and (text := card.read_text("utf-8")) != rendered:
+        (draft / "README.md").write_text(text.replace(old_id, repo_id), "utf-8")
 
 
 def _sources_table(sources: list[dict[str, str]]) -> str:

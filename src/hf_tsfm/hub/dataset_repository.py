@@ -13,7 +13,7 @@ from hf_tsfm.data.headers import unique_names
 from hf_tsfm.data.series import series_column, series_values
 from hf_tsfm.data.sources import describe_source, join_series, load_series
 from hf_tsfm.files import check_folder, filling
-from hf_tsfm.hub.cards import DATA_FILE, DATASET_FIGURE, placeholder_id, render_dataset_card
+from hf_tsfm.hub.cards import DATA_FILE, DATASET_FIGURE, keep_edits, placeholder_id, render_dataset_card
 from hf_tsfm.hub.uploading import Repository, check_upload
 from hf_tsfm.plotting import draw_series, save_figure
 
@@ -28,7 +28,9 @@ def _write(dataset: Dataset, folder: Path, facts: dict[str, Any], repo_id: str) 
     pq.write_table(dataset.with_format("arrow")[:], folder / DATA_FILE, row_group_size=rows, compression="zstd")
     step = -(-len(series) // 4)
     save_figure(draw_series(series[::step], series_column(dataset, "id")[::step]), folder / DATASET_FIGURE)
-    (folder / _FACTS_FILE).write_text(json.dumps(facts, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    (folder / _FACTS_FILE).write_text(
+        json.dumps({**facts, "id": repo_id}, indent=1, ensure_ascii=False) + "\n", "utf-8"
+    )
     (folder / "README.md").write_text(
         render_dataset_card(dataset, facts["sources"], facts["license"], repo_id), "utf-8"
     )
@@ -71,4 +73,6 @@ def publish_dataset(folder: str | Path, repo_id: str, *, private: bool = True, t
     repository = Repository(repo_id, "dataset", private is not False, token)
     with tempfile.TemporaryDirectory() as draft:
         _write(dataset, Path(draft), facts, repository.id)
+        built = render_dataset_card(dataset, facts["sources"], facts["license"], facts["id"])
+        keep_edits(folder, built, facts["id"], Path(draft), repository.id)
         return repository.upload(Path(draft), commit_message="Upload the dataset")

@@ -1,11 +1,14 @@
 """Writes a complete Hub repository into a folder."""
 
+import copy
 import json
 from collections.abc import Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.utils import extract_model_from_parallel
 from transformers import AutoTokenizer
 
 from hf_tsfm.files import check_folder, filling
@@ -21,7 +24,8 @@ def as_pipeline(model: Any, tokenizer: Any = None) -> Any:
     if isinstance(model, str | Path):
         return load(model, device="cpu")
     if not isinstance(model, torch.nn.Module):
-        return model if model.tokenizer is not None else as_pipeline(model.model, tokenizer)
+        model, tokenizer = model.model, tokenizer or model.tokenizer
+    model = plain_model(model)
     if tokenizer is None and not model.name_or_path:
         raise ValueError(
             "This model was not loaded from a checkpoint, so it has no tokenizer. Pass one as `tokenizer`."
@@ -30,6 +34,34 @@ def as_pipeline(model: Any, tokenizer: Any = None) -> Any:
         model.name_or_path, config=model.config, trust_remote_code=False
     )
     return pipeline_of(model, tokenizer, model.device)
+
+
+def plain_model(model: Any) -> Any:
+    """`model`; or, if training has left adapters or other stand-ins in it, a copy with these merged in."""
+    model = extract_model_from_parallel(model, keep_torch_compile=False)
+    model = model.get_base_model() if hasattr(model, "get_base_model") else model
+    if "forward" not in vars(model) and not any(map(_is_stand_in, model.modules())):
+        return model
+    model = extract_model_from_parallel(copy.deepcopy(model), keep_fp32_wrapper=False)
+    while name := next((name for name, layer in model.named_modules() if _is_stand_in(layer)), None):
+        layer = model.get_submodule(name)
+        if hasattr(layer, "merged_table"):
+            model.set_submodule(name, layer.merged_table())
+        elif hasattr(layer, "unload_and_optionally_merge_module"):
+            model.set_submodule(
+                name, layer.unload_and_optionally_merge_module(merge=True, safe_merge=False, adapter_names=None)
+            )
+        else:
+            layer.merge()
+            model.set_submodule(name, layer.get_base_layer())
+    vars(model).pop("peft_config", None)
+    return model.requires_grad_()
+
+
+def _is_stand_in(layer: Any) -> bool:
+    return any(
+        hasattr(type(layer), name) for name in ("merged_table", "get_base_layer", "unload_and_optionally_merge_module")
+    )
 
 
 def _compact_weights(model: Any) -> dict[str, torch.Tensor]:
@@ -60,6 +92,7 @@ def describe(pipe: Any, results: Sequence[str | Path] = (), license: str | None 
     for path in results:
         try:
             for record in json.loads(Path(path).read_bytes()):
+                itemgetter("title", "summary", "data_fingerprint")(record)
                 (own if record["model"].get("weights") == facts.weights else others).append(record)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise ValueError(f"{path} is not a file of benchmark results.") from error

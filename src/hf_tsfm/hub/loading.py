@@ -47,6 +47,8 @@ def locate(model: str | Path) -> str:
     path = Path(model).expanduser()
     if (path / "config.json").is_file():
         return str(path)
+    if (path / "adapter_config.json").is_file():
+        raise ValueError(f"{path} holds only adapters, to resume training from. Load the run's output folder instead.")
     try:
         validate_repo_id(str(model))
         if isinstance(model, str) and "/" in model and not path.exists():

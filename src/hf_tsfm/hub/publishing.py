@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hf_tsfm.hub.cards import keep_edits, placeholder_id, render_model_card
 from hf_tsfm.hub.exporting import as_pipeline, describe, write_repository
+from hf_tsfm.hub.facts import Facts
 from hf_tsfm.hub.uploading import Repository, check_upload
 
 
@@ -23,6 +25,7 @@ def publish(
     commit_description: str | None = None,
     revision: str | None = None,
     create_pr: bool = False,
+    facts: Facts | None = None,
 ) -> str:
     """Upload what [`export`] writes, in one commit, and return that commit's address.
 
@@ -32,11 +35,16 @@ def publish(
     """
     check_upload(repo_id, token)
     pipe = as_pipeline(model, tokenizer)
-    facts = describe(pipe, results, license)
+    facts = facts or describe(pipe, results, license)
+    old_id = placeholder_id(facts.name or "")
+    old_card = render_model_card(pipe.model, facts, old_id)
+    as_stored = isinstance(model, str | Path) and facts.name and not (results or license or tags)
     repository = Repository(repo_id, "model", private is not False, token)
     facts.name, facts.tags = repository.id, [*facts.tags, *(tags or [])]
     with tempfile.TemporaryDirectory() as folder:
         write_repository(pipe, Path(folder), facts, repository.id)
+        if as_stored:
+            keep_edits(Path(model), old_card, old_id, Path(folder), repository.id)
         return repository.upload(
             Path(folder),
             commit_message=commit_message or "Upload the model",

@@ -47,14 +47,22 @@ def _only(candidates: list[Any], role: str, option: str) -> list[Any]:
     return candidates
 
 
+def has_standard_time(frame: Any) -> bool:
+    return bool(_named(frame, _STANDARD_TIMES))
+
+
+def is_time_name(name: Any) -> bool:
+    return plain_name(name) in _TIME_NAMES + _CALENDAR_PARTS
+
+
 def guess_time_column(frame: Any) -> list[Any]:
     """The time column, or an empty list if the table has none."""
     candidates = _named(frame, _STANDARD_TIMES) or [name for name in frame if looks_like_dates(frame[name])]
     if not candidates:
         named = _named(frame, _TIME_NAMES + _CALENDAR_PARTS)
-        candidates = [
-            name for name in named if plain_name(name) != "t" or _counts(frame[name])
-        ]  # T is often a temperature.
+        candidates = [name for name in named if plain_name(name) != "t" or _counts(frame[name])]  # Or a temperature.
+    dated = (name for name in frame if re.search(r"(^|[_.-])(date|datetime|timestamp)($|[_.-])", plain_name(name)))
+    candidates = candidates or list(dated)
     return _only(candidates, "time", "timestamp_column")
 
 
@@ -75,20 +83,30 @@ def standard_id(frame: Any) -> list[Any]:
 def guess_id_column(frame: Any, times: Any, text_columns: Sequence[Any]) -> list[Any]:
     """The id column among those of `frame`, or an empty list if the table is wide."""
     named = [name for name in frame if re.fullmatch(r"(.*[_.-])?id|series|series_name", plain_name(name))]
-    named = [name for name in named if not frame[name].is_unique]
-    if times is None or times.duplicated(keep=False).mean() < 0.5:
-        return _only([name for name in named if name in text_columns or plain_name(name) == "id"], "id", "id_column")
+    labels = [name for name in frame if name in named or (name in text_columns and not _is_time_of_day(frame[name]))]
+    if times is None:
+        return _only([name for name in named if name in text_columns and not frame[name].is_unique], "id", "id_column")
     codes = pd.factorize(times)[0]
-    rows_at_once = np.bincount(codes).max()
-    candidates = [
-        name for name in frame if name in named or (name in text_columns and not _is_time_of_day(frame[name]))
-    ]
-    separating = [
-        name for name in candidates if pd.MultiIndex.from_arrays([frame[name], codes]).duplicated().mean() < 0.1
-    ]
-    return _only(
-        [name for name in separating if frame[name].nunique() <= max(len(frame) / 2, rows_at_once)], "id", "id_column"
-    )
+    rows_at_once = np.bincount(codes)
+    labels = [name for name in labels if frame[name].nunique() <= max(len(frame) / 2, rows_at_once.max())]
+    if rows_at_once.max() == 1:
+        return _only(
+            [name for name in labels if _follow_one_another(frame[name], times, name in named)], "id", "id_column"
+        )
+    if (rows_at_once[codes] > 1).mean() < 0.5:  # A few repeats are more likely faults than series.
+        labels = [name for name in labels if name in named]
+    separating = [name for name in labels if pd.MultiIndex.from_arrays([frame[name], codes]).duplicated().mean() < 0.1]
+    return _only(separating, "id", "id_column")
+
+
+def _follow_one_another(column: Any, times: Any, named: bool) -> bool:
+    """Whether each label has its own stretch of time; and, unless it is named like an id, a break before it."""
+    order = times.argsort()
+    changes = np.flatnonzero(np.diff(pd.factorize(column)[0][order]))
+    if column.hasnans or len(changes) != column.nunique() - 1:
+        return False
+    gaps = np.diff(times.asi8[order] if times.dtype.kind == "M" else times[order])
+    return named or bool(len(changes) and (gaps[changes] > 5 * np.median(gaps)).all())
 
 
 def _is_time_of_day(column: Any) -> bool:

@@ -1,133 +1,17 @@
-"""Reads a time column: timestamps, dates as people write them, years, or integer steps."""
+"""Reads time columns: timestamps, dates as text or numbers, years, or integer steps."""
 
-import contextlib
 import re
-from datetime import datetime, timezone
-from functools import cache, lru_cache
-from itertools import product
 from typing import Any
 
 import numpy as np
 
+from .date_formats import ORDERS, formats_of, is_date, parse_dates, standard_spelling
 from .optional import pd
 from .timeline import Timeline
 
-_NUMERIC_DATES = [
-    mark.join(parts)
-    for mark in "/.-"
-    for year in ("%Y", "%y")
-    for parts in (("%d", "%m", year), ("%m", "%d", year))
-    if (mark, parts[0]) != (".", "%m")  # Nobody who writes dots puts the month first.
-]
-_NAMED_DATES = [
-    "%d %b %Y",
-    "%d-%b-%Y",
-    "%d-%b-%y",
-    "%d %b %y",
-    "%d%b%Y",
-    "%d/%b/%Y",
-    "%d. %b %Y",
-    "%b %d, %Y",
-    "%b %d %Y",
-]
-_NAMED_DATES += [
-    "%Y-%b-%d",
-    "%b %Y",
-    "%b-%Y",
-    "%b-%y",
-    "%Y %b",
-    "%Y-%b",
-    "%A, %b %d, %Y",
-    "%A, %d %b %Y",
-    "%a, %d %b %Y",
-]
-_DATES = [
-    *_NUMERIC_DATES,
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%Y-%m-%d",
-    "%m/%Y",
-    "%m.%Y",
-    "%m-%Y",
-    "%Y/%m",
-    "%YM%m",
-    "%Y年%m月%d日",
-]
-_DATES += [*_NAMED_DATES, *(each.replace("%b", "%B") for each in _NAMED_DATES)]
-_TIMES = [
-    "",
-    " %H:%M",
-    " %H:%M:%S",
-    " %H:%M:%S.%f",
-    " %I:%M %p",
-    " %I:%M:%S %p",
-    ", %H:%M",
-    ", %H:%M:%S",
-    " %H:%M:%S%z",
-]
 _SERIAL_DAYS = (18_264, 73_051)  # 1950 to 2100, as spreadsheets count days.
-_OFFSET = r"(?<=:\d\d)(\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
-# One zone for each widespread daylight-saving rule.
-_ZONES = ["Europe/London", "Europe/Berlin", "Europe/Helsinki", "America/New_York", "America/Chicago", "America/Denver"]
-_ZONES += ["America/Los_Angeles", "America/Anchorage", "America/Halifax", "America/Mexico_City", "America/Santiago"]
-_ZONES += ["America/Sao_Paulo", "Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland", "Asia/Jerusalem"]
-
-
-def in_repeated_hour(times: Any) -> np.ndarray:
-    """Which local times occur twice somewhere as daylight saving ends, whether they mark a step's start or its end."""
-    moments = (times, times - pd.Timedelta(seconds=1))
-    return np.any([each.tz_localize(zone, "NaT", "shift_forward").isna() for each in moments for zone in _ZONES], 0)
-
-
-def _in_iso_form(texts: Any) -> Any:
-    """Quarters and ISO weeks become their first days."""
-    first = texts[0]
-    if "Q" in first.upper() and len(first) <= 8:
-        texts = texts.str.upper().str.replace(r"^Q([1-4])[ /-]?(\d{4})$", r"\2Q\1", regex=True)
-        return texts.str.replace(r"^(\d{4})[ /-]?Q([1-4])$", lambda at: f"{at[1]}-{3 * int(at[2]) - 2:02}", regex=True)
-    return texts.str.removesuffix(" UTC") + "Z" if first.endswith(" UTC") else texts
-
-
-def _outline(text: str) -> str:
-    """The punctuation of a date or of a format, without fields and spaces."""
-    return re.sub(r"%.|[\w\s]", "", re.sub(r"(?<=:\d\d)\s*[+-][\d:]+$", "", text))
-
-
-@cache
-def _formats_by_outline() -> dict[str, list[str]]:
-    formats: dict[str, list[str]] = {}
-    for date, time in product(_DATES, _TIMES):
-        formats.setdefault(_outline(date + time), []).append(date + time)
-    return formats
-
-
-@lru_cache(maxsize=1024)
-def _formats(text: str) -> tuple[str, ...]:
-    """The formats that `text` fits."""
-    if re.match(r"\d{4}-\d", text):
-        return ("ISO8601",)
-    found = []
-    if len(text) < 60 and re.search(r"\d\d", text) and not re.fullmatch(r"[+-]?\d+", text):
-        for form in _formats_by_outline().get(_outline(text), []):
-            with contextlib.suppress(ValueError):
-                datetime.strptime(text, form)
-                found.append(form)
-    return tuple(found)
-
-
-def _parse(texts: Any, form: str) -> Any:
-    """`texts` in one format, with NaT where they do not fit."""
-    offsets = texts.str.contains(r":\d\d(?:\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$")
-    if not offsets[0]:
-        return pd.to_datetime(texts.where(~offsets), format=form, errors="coerce")
-    moments = pd.to_datetime(texts.where(offsets), format=form, errors="coerce", utc=True)
-    local = texts.str.replace(_OFFSET, r"\1", regex=True)
-    wall = pd.to_datetime(local.where(moments.notna()), format=form.removesuffix("%z"), errors="coerce")
-    shifts = (wall - moments.tz_localize(None)).dropna().unique()
-    if len(shifts) == 1:
-        return moments.tz_convert(timezone(shifts[0]))
-    matching = (zone for zone in _ZONES if moments.tz_convert(zone).tz_localize(None).equals(wall))
-    return moments.tz_convert(next(matching, "UTC"))
+_UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103.
+_PACKED = {"%Y%m": 6, "%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12, "%Y%m%d%H%M%S": 14}
 
 
 def _density(times: Any) -> float:
@@ -138,13 +22,6 @@ def _density(times: Any) -> float:
         return 0.0
 
 
-def _prepared(texts: Any) -> Any:
-    texts = _in_iso_form(texts.astype("str").str.strip())
-    if texts[0][4:6] == "-W" and len(texts[0]) == 8:
-        return pd.to_datetime(texts + "-1", format="%G-W%V-%u", errors="coerce").astype("str")
-    return texts
-
-
 def looks_like_dates(column: Any) -> bool:
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return True
@@ -153,25 +30,39 @@ def looks_like_dates(column: Any) -> bool:
     first = str(sample.iloc[0]).strip()
     if re.fullmatch(r"[+-]?\d*[.,]?\d*", first):  # 05.2024 is a month only if all its neighbours are too.
         return all(re.fullmatch(r"(0[1-9]|1[0-2])\.(19|20)\d\d", str(each).strip()) for each in sample)
-    return _is_date(first)
+    return is_date(first)
 
 
-@lru_cache(maxsize=1024)
-def _is_date(text: str) -> bool:
-    if not re.search(r"\d\d", text):
-        return False
-    texts = _prepared(pd.Index([text]))
-    return isinstance(texts[0], str) and any(_parse(texts, form).notna()[0] for form in _formats(texts[0]))
+def _clearest(column: Any, given: Any, readings: list[Any]) -> Any:
+    """Of several readings of a whole column, the one that clearly best fills a regular grid."""
+    distinct = [times for at, times in enumerate(readings) if not any(map(times.equals, readings[:at]))]
+    if len(distinct) == 1:
+        return distinct[0]
+    (top, best), (second, rival), *_ = sorted(
+        ((_density(times), times) for times in distinct), key=lambda pair: -pair[0]
+    )
+    if top <= 2 * second:
+        at = int((best != rival).argmax())
+        raise ValueError(
+            f"In column {column.name!r}, {given[at]!r} could be {best[at]:%d %B %Y} or {rival[at]:%d %B %Y}. "
+            "Set `date_order` to dmy, mdy or ymd."
+        )
+    return best
 
 
 def _from_text(column: Any, date_order: str | None) -> Any:
     codes, given = pd.factorize(column)
-    texts = _prepared(pd.Index(given))
-    unwanted = {"dmy": "%m", "mdy": "%d"}.get(date_order or "")
-    forms = [form for form in _formats(str(texts[0])) if not (form[:2] == unwanted and form[:8] in _NUMERIC_DATES)]
+    texts = standard_spelling(given)
+    if len(texts) > 1 and all(
+        re.fullmatch(r"\d{4}[-/]\d\d", text) and int(text[5:]) == (int(text[:4]) + 1) % 100 for text in texts
+    ):
+        return pd.Index([int(text[:4]) for text in texts])[codes]  # Fiscal years such as 2011-12.
+    unwanted = [form for order, forms in ORDERS.items() if date_order not in (None, order) for form in forms]
+    fullest = texts[int(np.argmax([":" in text for text in texts[:100]]))]  # Midnight may have no time.
+    forms = [form for form in formats_of(fullest) if form[:8] not in unwanted]
     if len(forms) > 1:
-        forms = [form for form in forms if not _parse(texts[:: 1 + len(texts) // 200], form).hasnans] or forms
-    readings = sorted((_parse(texts, form) for form in forms), key=lambda times: times.isna().sum())
+        forms = [form for form in forms if not parse_dates(texts[:: 1 + len(texts) // 200], form).hasnans] or forms
+    readings = sorted((parse_dates(texts, form) for form in forms), key=lambda times: times.isna().sum())
     if not readings or readings[0].hasnans:
         bad = int(readings[0].isna().argmax()) if readings else 0
         like = f" like {texts[0]!r}" if bad else ""
@@ -179,21 +70,20 @@ def _from_text(column: Any, date_order: str | None) -> Any:
             f"Column {column.name!r} has {given[bad]!r} in row {column.index[(codes == bad).argmax()]}, which is not a "
             f"date{like}. Write every time in one format, such as 2024-12-31 23:00."
         )
-    best = readings[0]
-    if rival := [times for times in readings if not times.hasnans and not times.equals(best)]:
-        ratio = (_density(rival[0]) + 1e-9) / (_density(best) + 1e-9)
-        if 0.5 < ratio < 2:
-            at = int((best != rival[0]).argmax())
-            raise ValueError(
-                f"In column {column.name!r}, {given[at]!r} could be {best[at]:%d %B %Y} or {rival[0][at]:%d %B %Y}. "
-                "Set `date_order` to dmy or mdy."
-            )
-        best = rival[0] if ratio > 1 else best
-    return best[codes]
+    if (
+        forms[0].lower() == "%b-%y"
+        and all(1 <= int(text[-2:]) <= 31 for text in texts)
+        and readings[0].month.nunique() < 4
+    ):
+        raise ValueError(
+            f"In column {column.name!r}, {given[0]!r} could end in a day or a year. Write the year in full."
+        )
+    return _clearest(column, given, [times for times in readings if not times.hasnans])[codes]
 
 
 def _from_numbers(column: Any, numbers: Any) -> Any:
-    if "date" in str(column.name).lower() and numbers.between(*_SERIAL_DAYS).all():
+    name = str(column.name).lower()
+    if "date" in name and numbers.between(*_SERIAL_DAYS).all():
         return pd.to_datetime(numbers.to_numpy(float), unit="D", origin="1899-12-30").round("s").as_unit("us")
     if (broken := numbers % 1 != 0).any():
         at = int(broken.to_numpy().argmax())
@@ -202,10 +92,16 @@ def _from_numbers(column: Any, numbers: Any) -> Any:
             "numbers."
         )
     steps = pd.Index(numbers.to_numpy(np.int64))
-    for form, digits in {"%Y%m": 6, "%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12}.items():
+    for form, digits in _PACKED.items():
         if 17 * 10 ** (digits - 2) <= steps.min() and steps.max() < 23 * 10 ** (digits - 2):
-            dates = pd.to_datetime(steps.astype("str"), format=form, errors="coerce")
-            return steps if dates.hasnans else dates
+            texts = steps.astype("str")
+            weekly = digits == 6 and ("week" in name or 12 < (steps % 100).max() <= 53)
+            dates = pd.to_datetime(texts + "1" * weekly, format="%G%V%u" if weekly else form, errors="coerce")
+            if not dates.hasnans and (digits < 10 or _density(dates) >= _density(steps)):
+                return dates
+    for power, unit in enumerate(("s", "ms", "us", "ns")):
+        if _UNIX_SECONDS[0] <= steps.min() / 1000**power <= steps.max() / 1000**power <= _UNIX_SECONDS[1]:
+            return pd.to_datetime(steps, unit=unit)
     return steps
 
 
@@ -243,10 +139,25 @@ def _time_of_day(column: Any) -> Any:
     return (times - pd.Timestamp("1900-01-01"))[codes]
 
 
+def _from_parts(columns: list[Any]) -> Any:
+    """A year, then a quarter, a week, or a month with perhaps a day, an hour, a minute and a second."""
+    year, second, *rest = (pd.to_numeric(column, errors="coerce") for column in columns)
+    name, texts = str(columns[1].name).strip().lower(), columns[1].astype("str").str.strip()
+    if re.search("w(ee)?k", name) and not rest:
+        weeks = year.astype("Int64").astype("str") + "-" + texts.str.extract(r"(\d+)")[0] + "-1"
+        return pd.to_datetime(weeks, format="%G-%V-%u", errors="coerce")
+    if re.search("^q$|qtr|quarter", name) or texts.str.fullmatch(r"[Qq]\d").all():
+        second = 3 * pd.to_numeric(texts.str.lstrip("Qq"), errors="coerce") - 2
+    second = second.fillna(pd.to_datetime(texts.str[:3], format="%b", errors="coerce").dt.month)
+    names = ("year", "month", "day", "hour", "minute", "second")
+    parts = {name: part.to_numpy() for name, part in zip(names, [year, second, *rest], strict=False)}
+    return pd.to_datetime(pd.DataFrame({"day": 1, **parts}), errors="coerce")
+
+
 def read_times(columns: list[Any], date_order: str | None = None) -> Any:
     """Timestamps or integers, from a time column, a date and an hour, or year, month, day and hour."""
-    if date_order not in (None, "dmy", "mdy"):
-        raise ValueError(f"`date_order` is {date_order!r}; choose dmy or mdy.")
+    if date_order not in (None, *ORDERS):
+        raise ValueError(f"`date_order` is {date_order!r}; choose dmy, mdy or ymd.")
     for column in columns:
         if column.hasnans:
             raise ValueError(
@@ -257,12 +168,10 @@ def read_times(columns: list[Any], date_order: str | None = None) -> Any:
         return times
     if isinstance(times, pd.DatetimeIndex) and len(columns) == 2:
         return times + _time_of_day(columns[1])
-    parts = (pd.to_numeric(column, errors="coerce").to_numpy() for column in columns)
-    named = {"day": 1, **dict(zip(("year", "month", "day", "hour", "minute", "second"), parts, strict=False))}
-    times = pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(named), errors="coerce"))
+    times = pd.DatetimeIndex(_from_parts(columns))
     if times.hasnans:
         raise ValueError(
             f"Row {columns[0].index[times.isna().argmax()]} gives no time. Several `timestamp_column` names must be a "
-            "date and an hour, or a year, month, day and hour, in that order."
+            "date and an hour; a year and a quarter or week; or a year, month, day and hour."
         )
     return times

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +12,15 @@ from .columns import (
     find_columns,
     guess_id_column,
     guess_time_column,
+    has_standard_time,
     is_row_counter,
     listed,
     plain_name,
     standard_id,
     standard_target,
 )
-from .dates import in_repeated_hour, looks_like_dates, read_times
+from .date_formats import in_repeated_hour
+from .dates import looks_like_dates, read_times
 from .histories import per_series
 from .numerals import ValueColumn, read_values
 from .optional import pd
@@ -37,7 +39,7 @@ class TableOptions:
         timestamp_column: The time column; or a date and an hour column; or year, month, day and hour columns.
         target: The columns to forecast.
         freq: The step, as a pandas alias.
-        date_order: `"dmy"` or `"mdy"`, for dates such as 01/02/2024.
+        date_order: `"dmy"`, `"mdy"` or `"ymd"`, for dates such as 01/02/2024.
         decimal: `"."` or `","`, for numbers such as 1,234.
         missing: Codes that mean no value, such as -9999.
         aggregate: How to combine rows with the same time: mean, median, sum, min, max, first or last.
@@ -51,6 +53,13 @@ class TableOptions:
     decimal: str | None = None
     missing: Any = None
     aggregate: str | None = None
+
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> "TableOptions":
+        """Remove the table options from the arguments of a call."""
+        if options.pop("future_df", None) is not None:
+            raise ValueError("Numeric covariates (`future_df`) are not supported yet. Leave it out.")
+        return cls(**{each.name: options.pop(each.name, None) for each in fields(cls)})
 
 
 @dataclass
@@ -93,8 +102,8 @@ class Panel:
         keys = {} if self.ids is None else {self.ids.name: self.ids.array.take(item)}
         if places is not None:
             keys[self.time_column] = self.times(series, places)
-        if clash := [name for name in keys if name in columns or name == "target_name"]:
-            raise ValueError(f"The result has its own column {clash[0]!r}. Rename that column of the input.")
+        taken = {"target_name", "scope", *columns}
+        keys = {f"input_{name}" if name in taken else name: values for name, values in keys.items()}
         return pd.DataFrame({**keys, "target_name": pd.Index(self.targets).array.take(target), **columns})
 
     def forecast_frame(self, quantiles: np.ndarray, point: np.ndarray, levels: Sequence[float]) -> Any:
@@ -112,18 +121,25 @@ def _flat(table: Any) -> Any:
         table = table.to_frame("target" if table.name is None else table.name)
     if not isinstance(table, pd.DataFrame):
         raise ValueError(f"Expected a pandas DataFrame, not {type(table).__name__}. For arrays, use predict_quantiles.")
+    if table.columns.nlevels > 1:
+        table = table.set_axis(["/".join(filter(None, map(str, name))) for name in table.columns], axis=1)
     if not table.columns.is_unique:
         raise ValueError(f"Column {table.columns[table.columns.duplicated()][0]!r} appears twice. Rename one.")
+    if len(table) and "target" in table and pd.api.types.is_list_like(table["target"].iloc[0]):
+        raise ValueError(
+            "Each row of this table holds a whole series, as for training. Forecasting takes a row per time."
+        )
     index = table.index
-    if any(name is not None for name in index.names) or index.dtype.kind not in "iu":
-        dated = index.nlevels == 1 and looks_like_dates(index.to_series())
-        if any(name is not None for name in index.names) or (dated and not guess_time_column(table)):
-            names = [
-                name or ("timestamp" if level == index.nlevels - 1 else "item_id")
-                for level, name in enumerate(index.names)
-            ]
-            table = table.drop(columns=names, errors="ignore").rename_axis(names).reset_index()
-    return table
+    dated = [looks_like_dates(index.get_level_values(level).to_series()) for level in range(index.nlevels)]
+    if index.names == [None] and (not dated[0] or has_standard_time(table)):
+        return table
+    time_level = dated.index(True) if any(dated) else index.nlevels - 1
+    names = [name or ("timestamp" if level == time_level else "item_id") for level, name in enumerate(index.names)]
+    if None in index.names and (
+        has_standard_time(table) or len(set(names)) < len(names) or (not any(dated) and guess_time_column(table))
+    ):
+        return table.reset_index(drop=True)  # The leftover index of a concat or groupby.
+    return table.drop(columns=names, errors="ignore").rename_axis(names).reset_index()
 
 
 def _without_empty_rows(table: Any) -> Any:
@@ -212,9 +228,8 @@ def to_panel(table: Any, options: TableOptions) -> Panel:
         time_columns = guess_time_column(table.drop(columns=id_columns + named_targets))
     else:
         time_columns = find_columns(table, options.timestamp_column, "timestamp_column")
-    if (not time_columns and not id_columns and all(kind.kind in "iuf" for kind in whole.dtypes)) or whole.shape[
-        1
-    ] == 1:
+    all_values = whole.shape[1] == 1 or all(kind.kind in "iuf" for kind in whole.dtypes)
+    if all_values and not time_columns + id_columns:
         table = whole  # Without times, a row's place is its time, even if it is empty.
     times = read_times([table[name] for name in time_columns], options.date_order) if time_columns else None
 

@@ -90,13 +90,19 @@ def per_series(value: Any, count: int, name: str) -> list[Any]:
     return values
 
 
+def _in_time_order(series: Any) -> Any:
+    """The values of a pandas Series, sorted by its index if that holds times."""
+    dated = isinstance(series.index, pd.DatetimeIndex | pd.PeriodIndex)
+    return (series.sort_index(kind="stable") if dated and not series.index.is_monotonic_increasing else series).array
+
+
 def split_series(inputs: Any) -> Sequence[Any]:
     """A sequence of series, from that or from a single series."""
     if hasattr(inputs, "columns") or isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
         raise ValueError(
             f"Expected a series or a list of series, not {type(inputs).__name__}. For tables, use predict_df."
         )
-    inputs = getattr(inputs, "array", inputs)
+    inputs = _in_time_order(inputs) if hasattr(inputs, "iloc") else inputs
     inputs = inputs if hasattr(inputs, "__getitem__") else list(inputs)
     if getattr(inputs, "ndim", 1) == 0 or not len(inputs):
         raise ValueError("There is no series to forecast.")
@@ -128,7 +134,7 @@ def _as_floats(series: Any, name: Callable[[], str]) -> np.ndarray:
 
 def usable_end(series: Any, length: int, name: Callable[[], str]) -> tuple[np.ndarray, int]:
     """Up to `length` steps as float64, from an observed value to the last one; and how many steps follow that."""
-    series = series.array if hasattr(series, "iloc") and series.ndim == 1 else series
+    series = _in_time_order(series) if hasattr(series, "iloc") and series.ndim == 1 else series
     if not hasattr(series, "__len__") or getattr(series, "ndim", 1) == 0 or isinstance(series, str | Mapping):
         raise ValueError(f"Series {name()} is {series!r}. Give each series as one row of numbers.")
     values, gap = _as_floats(series[-length:], name), 0
@@ -136,7 +142,7 @@ def usable_end(series: Any, length: int, name: Callable[[], str]) -> tuple[np.nd
         values = _as_floats(series, name) if len(series) > length else values
         seen = np.flatnonzero(~np.isnan(values))
         if not len(seen):
-            raise ValueError(f"Series {name()} has no observed value. Leave it out.")
+            raise ValueError(f"Series {name()} has no observed value. Leave it out, or name the others in `target`.")
         values, gap = (
             values[seen[np.searchsorted(seen, seen[-1] - length + 1)] : seen[-1] + 1],
             len(values) - 1 - seen[-1],

@@ -1,9 +1,11 @@
 """UniTime's building blocks: the gated patch embedding, the pass through GPT-2, and the light decoder."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from transformers import GPT2Model
 
 from .fast_ops import attend, dropout, normalize, project
@@ -111,7 +113,8 @@ def run_backbone(
     words = gpt2.wte(instructions.ids).to(precision) + gpt2.wpe(places)
     tokens = tokens.to(precision) + gpt2.wpe(positions)
     hidden = dropout(torch.cat([words.flatten(0, 1), tokens.flatten(0, 1)]), embedding_rate)
-    for block in gpt2.h:
+
+    def run_block(block: Any, hidden: Tensor) -> Tensor:
         packed_words, packed = project(block.attn.c_attn, normalize(block.ln_1, hidden)).split(sizes)
         query, key, value = _split_heads(packed, series, count, config.n_head)
         mixed = []
@@ -123,7 +126,13 @@ def run_backbone(
         mixed.append(attend(query, key, value, bias, attention_rate))
         hidden = hidden + dropout(project(block.attn.c_proj, torch.cat(mixed)), residual_rate)
         inner = project(block.mlp.c_fc, normalize(block.ln_2, hidden), config.activation_function)
-        hidden = hidden + dropout(project(block.mlp.c_proj, inner), residual_rate)
+        return hidden + dropout(project(block.mlp.c_proj, inner), residual_rate)
+
+    for block in gpt2.h:
+        if block.gradient_checkpointing and block.training and torch.is_grad_enabled():
+            hidden = checkpoint(run_block, block, hidden, use_reentrant=False)
+        else:
+            hidden = run_block(block, hidden)
     words, tokens = normalize(gpt2.ln_f, hidden).split(sizes)
     return words.view(distinct, longest, width), tokens.view(series, count, width)
 

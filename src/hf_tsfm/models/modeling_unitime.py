@@ -71,6 +71,7 @@ class UniTimeModel(PublishMixin, PreTrainedModel):
     base_model_prefix = "unitime"
     main_input_name = "past_values"
     input_modalities = ("time", "text")
+    supports_gradient_checkpointing = True
     _supports_sdpa = True
     _keep_in_fp32_modules_strict = ["wpe", "ln_1", "ln_2", "ln_f", "attention_norm", "mlp_norm", "pad_token"]
 

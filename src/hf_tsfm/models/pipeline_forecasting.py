@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
 from functools import partial
 from typing import Any
 
@@ -73,7 +72,6 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         *,
         prediction_length: int | None = None,
         quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
-        future_df: Any = None,
         **options: Any,
     ) -> Any:
         """Forecast every series of a long or wide DataFrame.
@@ -86,9 +84,7 @@ class ForecastingPipeline(PublishMixin, Pipeline):
             The id column if there is one, the time column, `target_name`, `predictions` (the median), and a column for
             each level. Series keep their order of first appearance.
         """
-        if future_df is not None:
-            raise ValueError("Numeric covariates (`future_df`) are not supported yet. Leave it out.")
-        table_options = TableOptions(**{each.name: options.pop(each.name, None) for each in fields(TableOptions)})
+        table_options = TableOptions.taken_from(options)
         levels = check_levels(quantile_levels)
         panel = to_panel(df, table_options)
         quantiles, point = self.predict_panel(

@@ -16,6 +16,7 @@ class PublishMixin:
         """
         if importlib.util.find_spec("hf_tsfm") is None:
             return super().push_to_hub(repo_id, private=private is not False, **options)  # type: ignore[misc]
+        options.pop("max_shard_size", None)
         publish = importlib.import_module("hf_tsfm.hub.publishing").publish
         return publish(self, repo_id, private=private is not False, **options)
 

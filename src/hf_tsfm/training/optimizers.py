@@ -30,6 +30,7 @@ class TrainableRows(nn.Embedding):
     """A token table of which only some rows train. It saves and loads as the plain table that it stands in for."""
 
     def __init__(self, table: nn.Embedding, ids: Iterable[int]) -> None:
+        table = table.merged_table() if isinstance(table, TrainableRows) else table
         super().__init__(table.num_embeddings, table.embedding_dim, _weight=table.weight.data, _freeze=True)
         self.ids = sorted(set(ids))
         self.rows = nn.Parameter(self.weight[self.ids].clone())
@@ -39,12 +40,12 @@ class TrainableRows(nn.Embedding):
         trained = functional.embedding(matches.int().argmax(-1), self.rows)
         return torch.where(matches.any(-1, keepdim=True), trained, super().forward(input))
 
-    def merged(self) -> nn.Embedding:
+    def merged_table(self) -> nn.Embedding:
         self.weight.data[self.ids] = self.rows.data
         return nn.Embedding.from_pretrained(self.weight.data, freeze=False)
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        destination[prefix + "weight"] = self.merged().weight.detach()
+        destination[prefix + "weight"] = self.merged_table().weight.detach()
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         if prefix + "weight" in state_dict:

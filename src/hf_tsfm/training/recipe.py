@@ -52,20 +52,29 @@ def parse_arguments(words: Sequence[str]) -> dict[str, Any]:
     return vars(parser.parse_args(words))
 
 
-def build_config(recipe: str | Path, overrides: dict[str, Any]) -> UniTimeTrainingConfig:
-    settings = read_recipe(recipe)
-    if isinstance(extra := overrides.get("model_config"), str):
+def _with_overrides(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """An override also moves those settings of the recipe that would otherwise contradict it."""
+    merged = settings | overrides
+    if isinstance(extra := overrides.get("model_config"), str) and extra.startswith("{"):
         extra = json.loads(extra)
-    if extra:
+    if isinstance(extra, dict):
         base = settings.get("model_config") or {}
         backbone = {**base.get("backbone_config", {}), **extra.get("backbone_config", {})}
-        overrides = {
-            **overrides,
-            "model_config": {**base, **extra, **({"backbone_config": backbone} if backbone else {})},
-        }
-    if overrides.get("model") or overrides.get("backbone"):
-        settings.pop("backbone" if overrides.get("model") else "model", None)
-    settings |= overrides
+        merged["model_config"] = {**base, **extra, **({"backbone_config": backbone} if backbone else {})}
+    for given, rival in [("model", "backbone"), ("backbone", "model"), ("num_train_epochs", "max_steps")]:
+        if overrides.get(given) and rival not in overrides:
+            merged.pop(rival, None)
+    if settings.get("load_best_model_at_end") and "load_best_model_at_end" not in overrides:
+        if "no" in (merged.get("eval_strategy"), merged.get("save_strategy")):
+            return merged | {"load_best_model_at_end": False}
+        for pair in [("eval_strategy", "save_strategy"), ("eval_steps", "save_steps")]:
+            if len(given_values := [overrides[name] for name in pair if name in overrides]) == 1:
+                merged |= dict.fromkeys(pair, given_values[0])
+    return merged
+
+
+def build_config(recipe: str | Path, overrides: dict[str, Any]) -> UniTimeTrainingConfig:
+    settings = _with_overrides(read_recipe(recipe), overrides)
     known = {field.name: field for field in fields(UniTimeTrainingConfig) if field.init}
     if unknown := [name for name in settings if name not in known]:
         raise ValueError(f"{unknown[0]!r} is not a training argument. `hf-tsfm train --options` lists them.")

@@ -26,33 +26,37 @@ def _mapping(value: Any, name: str) -> dict[str, Any]:
     return dict(value or {})
 
 
-def domain_settings(args: UniTimeTrainingConfig) -> dict[str, dict[str, Any]]:
-    """The recipe's domains; or, with `data`, one for each file, and for pre-training the recipe's synthetic ones."""
+def domain_settings(args: UniTimeTrainingConfig, table: Any = None) -> dict[str, dict[str, Any]]:
+    """The recipe's domains; or, with `data` or a `table` in memory, one for each, and the recipe's synthetic ones."""
     settings = _mapping(args.domains, "domains")
     for name, each in settings.items():
         if not isinstance(each, dict) or "source" not in each:
             raise ValueError(f"The domain {name!r} needs a `source`: a file, a folder or a Hub id.")
+        each["source"] = str(each["source"])
         if unknown := set(each) - {"source", *_TABLE_OPTIONS, *_DOMAIN_OPTIONS}:
             raise ValueError(f"The domain {name!r} has the unknown setting {min(unknown)!r}.")
-    if args.data:
-        sources = list(dict.fromkeys(each for source in args.data for each in expand_source(str(source))))
+    if args.data or table is not None:
+        paths = (each for source in args.data or [] for each in expand_source(str(source)))
+        sources = list(dict.fromkeys(paths)) if table is None else [table]
         kept = {name: each for name, each in settings.items() if each["source"].startswith("synthetic:")}
         names = unique_names([*kept, *(describe_source(source)["name"] for source in sources)])[len(kept) :]
-        shared = {"instruction": args.text or "", **{name: getattr(args, name) for name in _TABLE_OPTIONS}}
-        settings = kept | {name: {"source": source, **shared} for name, source in zip(names, sources, strict=True)}
+        settings = kept | {name: {"source": source} for name, source in zip(names, sources, strict=True)}
     if not settings:
         raise ValueError("There is no data to train on. Give some with `data`.")
-    for each in settings.values():
-        describe_source(each["source"])  # A missing file fails now, not after the others have loaded.
-    return settings
+    shared = {"instruction": args.text or "", **{name: getattr(args, name) for name in _TABLE_OPTIONS}}
+    return {name: {**shared, "credit": describe_source(each["source"]), **each} for name, each in settings.items()}
 
 
 def load_domain(settings: dict[str, Any], seed: int) -> Domain:
     source = settings["source"]
     dataset = load_series(source, seed=seed, **{name: settings[name] for name in _TABLE_OPTIONS if name in settings})
     options = {name: settings[name] for name in _DOMAIN_OPTIONS if name in settings}
-    if source.startswith("benchmark:"):  # Its test part must stay out of training and validation.
+    if isinstance(source, str) and source.startswith(
+        "benchmark:"
+    ):  # Its test part must stay out of training and validation.
         options["splits"] = BENCHMARKS[source.partition(":")[2]].splits(len(dataset[0]["target"]))[:2]
+    if isinstance(options["credit"], str):
+        options["credit"] = describe_source(source, options["credit"])
     return Domain(dataset, **options)
 
 

@@ -1,6 +1,7 @@
 """Training arguments of UniTime. Recipes, the command line and Python share these names."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -24,19 +25,15 @@ class UniTimeTrainingConfig(TrainingArguments):
     model_config: dict | str | None = _option(None, "Fields of UniTimeConfig to set, as JSON.")
     domains: dict | str | None = _option(None, "The data by domain name, as JSON: each has a `source` and settings.")
     data: list[str] | None = _option(None, "Files, folders or Hub datasets, in place of the recipe's real data.")
-    text: str | None = _option(None, "The instruction for `data`.")
-    id_column: str | None = _option(None, "In `data` tables, the column that names each series.")
-    timestamp_column: list[str] | None = _option(
-        None, "In `data` tables, the time column, or a date and an hour column."
-    )
-    target: list[str] | None = _option(None, "In `data` tables, the columns to train on.")
-    freq: str | None = _option(None, "In `data` tables, the step, as a pandas alias.")
-    date_order: str | None = _option(None, "In `data` tables, dmy or mdy for dates such as 01/02/2024.")
-    decimal: str | None = _option(
-        None, "In `data` tables, the decimal mark, where numbers such as 1,234 leave it open."
-    )
-    missing: list[str] | None = _option(None, "In `data` tables, codes for a missing value, such as -9999.")
-    aggregate: str | None = _option(None, "In `data` tables, how to combine rows with the same time.")
+    text: str | None = _option(None, "The instruction of domains that have none.")
+    id_column: str | None = _option(None, "In tables, the column that names each series.")
+    timestamp_column: list[str] | None = _option(None, "In tables, the time column, or a date and an hour column.")
+    target: list[str] | None = _option(None, "In tables, the columns to train on.")
+    freq: str | None = _option(None, "In tables, the step, as a pandas alias.")
+    date_order: str | None = _option(None, "In tables, dmy, mdy or ymd for dates such as 01/02/2024.")
+    decimal: str | None = _option(None, "In tables, the decimal mark, where numbers such as 1,234 leave it open.")
+    missing: list[str] | None = _option(None, "In tables, codes for a missing value, such as -9999.")
+    aggregate: str | None = _option(None, "In tables, how to combine rows with the same time.")
     windows: str = _option(
         "series",
         "series: windows of single series, each on its own scale. channels: whole windows of all of a domain's series "
@@ -62,7 +59,8 @@ class UniTimeTrainingConfig(TrainingArguments):
             raise ValueError(
                 "`model` and `backbone` are both set. Keep `model` to fine-tune, or `backbone` to start anew."
             )
-        for name in ("context_length", "prediction_length", "eval_batches", "per_device_train_batch_size"):
+        sizes = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
+        for name in ("context_length", "prediction_length", "eval_batches", *sizes):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise ValueError(f"`{name}` is {value}; it must be at least 1.")
         # Without this, several CPU processes would each train alone, and bfloat16 would be refused.
@@ -73,3 +71,12 @@ class UniTimeTrainingConfig(TrainingArguments):
     @property
     def window_seed(self) -> int:
         return self.seed if self.data_seed is None else self.data_seed
+
+    def upload_options(self) -> dict[str, Any]:
+        """The arguments of `publish`."""
+        return {
+            "repo_id": self.hub_model_id or Path(self.output_dir).resolve().name,
+            "private": self.hub_private_repo is not False,
+            "token": self.hub_token,
+            "revision": self.hub_revision,
+        }

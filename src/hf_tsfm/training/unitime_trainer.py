@@ -1,8 +1,9 @@
 """The `Trainer` of UniTime."""
 
-import copy
+import sys
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,13 @@ from transformers import IntervalStrategy, Trainer
 from transformers.pytorch_utils import Conv1D
 
 from hf_tsfm.data.series import series_column
+from hf_tsfm.data.sources import describe_source
+from hf_tsfm.hub.exporting import export, plain_model
+from hf_tsfm.hub.facts import Facts, facts_of, weights_fingerprint
 from hf_tsfm.hub.loading import quiet
 from hf_tsfm.hub.publishing import publish
 from hf_tsfm.models.instructions_unitime import encode_instructions, frequency_instruction
-from hf_tsfm.training.domains import Domain, training_feeds, validation_feeds, with_lengths
+from hf_tsfm.training.domains import Domain, as_domains, training_feeds, validation_feeds
 from hf_tsfm.training.optimizers import MuonWithAdamW, TrainableRows
 from hf_tsfm.training.unitime_batches import DomainBatches
 from hf_tsfm.training.unitime_config import UniTimeTrainingConfig
@@ -36,13 +40,28 @@ def freeze_unused(model: Any, token_ids: list[int] | None) -> None:
         model.backbone.wte.requires_grad_(False)
 
 
+def _held_out(data: Any, config: Any, args: UniTimeTrainingConfig) -> dict[str, Domain]:
+    return {name: replace(domain, validation_only=True) for name, domain in as_domains(data, config, args).items()}
+
+
+def _validation_batches(
+    domains: dict[str, Domain], config: Any, args: UniTimeTrainingConfig, tokenizer: Any
+) -> dict[str, DomainBatches]:
+    feeds = validation_feeds(domains, config, args)
+    return {
+        name: DomainBatches([(replace(domain, repeat=1), windows)], config, tokenizer)
+        for name, (domain, windows) in feeds.items()
+    }
+
+
 class UniTimeTrainer(Trainer):
     """Trains on batches of one domain each, and validates on the end of every domain.
 
     Args:
-        train_dataset: A dataset of series, or datasets or [`Domain`]s by name. Validation data is split off in time.
+        train_dataset: A dataset of series, or datasets or [`Domain`]s by name.
         processing_class: The tokenizer.
         peft_config: Adapters to train in place of the weights. `args.lora_rank` builds the usual one.
+        eval_dataset: Other series to validate on, in place of the end of each training series.
     """
 
     def __init__(
@@ -52,25 +71,24 @@ class UniTimeTrainer(Trainer):
         train_dataset: Dataset | Mapping[str, Dataset | Domain],
         processing_class: Any,
         peft_config: Any = None,
+        eval_dataset: Dataset | Mapping[str, Dataset | Domain] | None = None,
         **kwargs: Any,
     ) -> None:
+        if not isinstance(args, UniTimeTrainingConfig):
+            raise ValueError("`args` must be a UniTimeTrainingConfig, which takes all that TrainingArguments does.")
         config, mixed = model.config, args.windows == "mixed"
-        named = train_dataset if isinstance(train_dataset, Mapping) else {"data": train_dataset}
-        domains = {name: each if isinstance(each, Domain) else Domain(each) for name, each in named.items()}
-        self.domains = {name: with_lengths(domain, config, args) for name, domain in domains.items()}
+        self.base_facts = facts_of(model)
+        self.domains = as_domains(train_dataset, config, args)
+        if eval_dataset is None:
+            validation = _validation_batches(self.domains, config, args, processing_class)
+        else:
+            validation = _validation_batches(_held_out(eval_dataset, config, args), config, args, processing_class)
+            whole = (sys.maxsize, sys.maxsize)
+            self.domains = {name: replace(each, splits=each.splits or whole) for name, each in self.domains.items()}
         feeds = training_feeds(self.domains, config, args)
-        validation = {
-            name: DomainBatches(
-                [(Domain(domain.dataset, patch_stride=domain.patch_stride), windows)], config, processing_class
-            )
-            for name, (domain, windows) in validation_feeds(self.domains, config, args).items()
-        }
         if not validation:
-            args.eval_strategy, args.load_best_model_at_end, args.metric_for_best_model = (
-                IntervalStrategy.NO,
-                False,
-                None,
-            )
+            args.eval_strategy = IntervalStrategy.NO
+            args.load_best_model_at_end, args.metric_for_best_model = False, None
         self._describe_domains(model, args)
         if peft_config is None and args.lora_rank:
             names = [name for name, layer in model.named_modules() if isinstance(layer, nn.Linear | Conv1D)]
@@ -80,8 +98,10 @@ class UniTimeTrainer(Trainer):
         else:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT sets it right for each kind of layer.
-                model = get_peft_model(model, peft_config)
+                model = get_peft_model(model, replace(peft_config, task_type=None))
+            model.push_to_hub = model.get_base_model().push_to_hub  # PEFT's own would upload bare adapters, in public.
         self._wants_push, args.push_to_hub = args.push_to_hub, False  # The Trainer's own upload would send pickles.
+        self._hub_token, args.hub_token = args.hub_token, None  # Checkpoints store the arguments.
         if args.ddp_find_unused_parameters is None:
             args.ddp_find_unused_parameters = True  # A short history skips the layers for pooled steps.
         super().__init__(
@@ -147,7 +167,11 @@ class UniTimeTrainer(Trainer):
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
         """The forecast loss of each domain as `eval_<domain>_loss`, and their mean as `eval_loss`."""
-        domains = eval_dataset or self.eval_dataset
+        domains, config = self.eval_dataset, self.model.config
+        if eval_dataset is not None:
+            domains = _validation_batches(
+                _held_out(eval_dataset, config, self.args), config, self.args, self.processing_class
+            )
         if not domains:
             raise ValueError("There is nothing to validate on: mark a domain as `validation_only`.")
         self.model.eval()
@@ -161,16 +185,14 @@ class UniTimeTrainer(Trainer):
                 sums[row] += torch.stack([loss * count, count])
                 self.control: Any = self.callback_handler.on_prediction_step(self.args, self.state, self.control)
         totals, counts = self.accelerator.reduce(sums, "sum").T
-        losses = (totals / counts.clamp_min(1)).tolist()
-        metrics = {f"{metric_key_prefix}_{name}_loss": loss for name, loss in zip(domains, losses, strict=True)}
-        metrics[f"{metric_key_prefix}_loss"] = sum(losses) / len(losses)
+        losses = totals / counts  # NaN for a domain whose histories are all constant.
+        metrics = {
+            f"{metric_key_prefix}_{name}_loss": loss for name, loss in zip(domains, losses.tolist(), strict=True)
+        }
+        metrics[f"{metric_key_prefix}_loss"] = losses[counts > 0].mean().item()
         self.log(dict(metrics))
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
-
-    def save_model(self, *args: Any, **kwargs: Any) -> None:
-        with quiet():
-            super().save_model(*args, **kwargs)
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         result = super().train(*args, **kwargs)
@@ -179,25 +201,59 @@ class UniTimeTrainer(Trainer):
             self.push_to_hub()
         return result
 
-    def push_to_hub(self, commit_message: str | None = None, **options: Any) -> str | None:
-        """Upload the complete repository of the model as it is now: private, unless `hub_private_repo` is false."""
-        args = self.args
-        if not args.should_save:
-            return None
-        settings = {
-            "private": args.hub_private_repo is not False,
-            "token": args.hub_token,
-            "revision": args.hub_revision,
-        }
-        repo_id = args.hub_model_id or Path(args.output_dir).resolve().name
-        options = {"tokenizer": self.processing_class, "commit_message": commit_message, **settings, **options}
-        return publish(self.final_model(), repo_id, **options)
-
     def final_model(self) -> Any:
-        """A copy of the trained model as a plain `UniTimeModel`, with adapters and trained token rows merged in."""
-        model = self.accelerator.unwrap_model(self.model, keep_torch_compile=False)
-        model = self.accelerator.unwrap_model(copy.deepcopy(model), keep_fp32_wrapper=False)
-        model = model.merge_and_unload() if hasattr(model, "merge_and_unload") else model
-        if isinstance(model.backbone.wte, TrainableRows):
-            model.backbone.wte = model.backbone.wte.merged()
-        return model.requires_grad_().eval()
+        """The trained model as a plain `UniTimeModel`, with adapters and trained token rows merged into a copy."""
+        return plain_model(self.model).eval()
+
+    def card_facts(self, model: Any) -> Facts:
+        """What the card of `model`, the result of this run, says about it."""
+        args, base = self.args, self.base_facts
+        source = self.model.name_or_path or args.backbone
+        name = base.name or (Path(source).resolve().name if source and Path(source).exists() else source)
+        how = (
+            "trained from scratch"
+            if not name
+            else f"fine-tuned from {name}"
+            if self.model.name_or_path
+            else f"trained around {name}"
+        )
+        device = torch.cuda.get_device_name() if args.device.type == "cuda" else args.device.type.upper()
+        steps = f"{self.state.global_step:,} steps on {args.world_size} x {device}" + ", bfloat16" * args.bf16
+        training = {"Training": steps, "Seed": str(args.seed)} | (
+            {"Adapters": "merged"} if hasattr(self.model, "peft_config") else {}
+        )
+        data = [
+            each.credit or describe_source(None) | {"name": name}
+            for name, each in self.domains.items()
+            if not each.validation_only
+        ]
+        data += [each for each in base.data if each not in data]
+        return Facts(
+            weights_fingerprint(model),
+            origin=f"It was {how}.",
+            license=base.license,
+            base_model=name,
+            data=data,
+            training=training,
+        )
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Write the complete repository. The Trainer's checkpoints hold only what resuming takes."""
+        if _internal_call:
+            with quiet():
+                super().save_model(output_dir, _internal_call)
+        elif self.args.should_save:
+            model, folder = self.final_model(), output_dir or self.args.output_dir
+            export(model, folder, tokenizer=self.processing_class, facts=self.card_facts(model), overwrite=True)
+
+    def push_to_hub(self, commit_message: str | None = None, blocking: bool = True, **options: Any) -> str | None:
+        """Upload the complete repository, and wait for it. It is private unless `hub_private_repo` is false."""
+        if not self.args.should_save:
+            return None
+        model = self.final_model()
+        settings = {
+            "tokenizer": self.processing_class,
+            "facts": self.card_facts(model),
+            "commit_message": commit_message,
+        }
+        return publish(model, **{**self.args.upload_options(), "token": self._hub_token, **settings, **options})
