@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 from local_hub import LocalHub
+from tiny_llama import save_llama, tiny_tokenizer
 
 import hf_tsfm
 from hf_tsfm.cli.app import main
@@ -43,6 +45,13 @@ def run(*words, cwd=ROOT, env=None, check=True):
     )
     assert not check or done.returncode == 0, done.stderr[-4000:]
     return done
+
+
+def two_processes():
+    """The arguments of Python that launch a script on two CPU processes."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    return ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port]
 
 
 def without_package(code):
@@ -112,3 +121,51 @@ def cli(capsys):
 def hub(tmp_path):
     with LocalHub(tmp_path / "hf-home") as server:
         yield server
+
+
+PROMPT_FILE = '''
+raise SystemExit("this file must not be run")
+GEN_SYS_PROMPT = "Be useful."
+PRE_SYS_PROMPT = "Look {ahead}."
+ANA_SYS_PROMPT = "Look closely."
+PRE_INST_PROMPT = "Go on."
+PRE_INST_PROMPT_TEXT = "Go on, knowing: {}"
+ANA_INST_PROMPT_TEXT = "Say: {}"
+TEMPLATE = """{}
+
+### Instruction:
+{}
+
+### Input:
+{}
+
+### Response:
+{}"""
+'''
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """A tiny checkpoint laid out as the ChatTime authors' are, and a prompt file of the same form as theirs."""
+    folder, tokenizer = tmp_path_factory.mktemp("released"), tiny_tokenizer("llama2")
+    tokenizer.add_tokens([f"###{center:.4f}###" for center in np.linspace(-0.9999, 0.9999, 10_000)] + ["###Nan###"])
+    (folder / "prompt.py").write_text(PROMPT_FILE)
+    return save_llama(folder, tokenizer, tied=False)
+
+
+@pytest.fixture(scope="session")
+def converted(released, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("converted")
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(["convert", "chattime", str(released), str(folder), "--prompts", str(released / "prompt.py")])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_chat(converted):
+    return hf_tsfm.load(converted, device="cpu", prediction_length=16)
+
+
+@pytest.fixture(scope="session")
+def chat():
+    return hf_tsfm.load("chattime-small", device="cpu")

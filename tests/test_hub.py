@@ -66,7 +66,7 @@ def test_export_replaces_nothing_unasked(cli, tmp_path):
 def test_the_card_has_metadata_results_and_credit(tmp_path):
     card = ModelCard.load(hf_tsfm.export("unitime-mini", tmp_path) / "README.md")
     assert (card.data.pipeline_tag, card.data.license) == ("time-series-forecasting", "apache-2.0")
-    (score,) = [result.metric_value for result in card.data.eval_results if result.dataset_name == "short-history"]
+    score, _ = [result.metric_value for result in card.data.eval_results if result.dataset_name == "short-history"]
     assert f"| short-history | MAE | {score} |" in card.text
     assert "US EIA" in card.text and "YOUR-ACCOUNT/unitime-mini" in card.text
 

@@ -1,12 +1,11 @@
 import json
-import socket
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import yaml
-from conftest import ROOT, TINY_BACKBONE, run, tiny_model
+from conftest import ROOT, TINY_BACKBONE, run, tiny_model, two_processes
 from hypothesis import given
 from hypothesis import strategies as st
 from peft import LoraConfig
@@ -17,7 +16,7 @@ import hf_tsfm
 from hf_tsfm.data.mixture import MixedWindows, Source
 from hf_tsfm.data.series import series_dataset
 from hf_tsfm.data.windows import SlidingWindows
-from hf_tsfm.training.recipe import RECIPES, build_config, read_recipe
+from hf_tsfm.training.recipe import RECIPES, build_stages, read_recipe
 from hf_tsfm.training.unitime_batches import word_tokenizer
 
 QUICK = {"bf16": False, "disable_tqdm": True}
@@ -130,11 +129,8 @@ def test_a_resumed_run_ends_where_a_whole_one_does(recipe, tmp_path, muon):
 
 
 def test_accelerate_trains_one_model_on_two_processes(recipe, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port]
     run(
-        *launch,
+        *two_processes(),
         ROOT / "scripts/train.py",
         recipe,
         "--output-dir",
@@ -222,7 +218,8 @@ def test_the_paper_recipe_runs_on_the_benchmarks(assets, tmp_path):
 
 @pytest.mark.parametrize("name", [path.stem for path in RECIPES.glob("*.yaml")])
 def test_every_recipe_parses(name, tmp_path):
-    assert build_config(name, {"output_dir": tmp_path}).learning_rate == read_recipe(name)["learning_rate"]
+    first, *_ = build_stages(name, {"output_dir": tmp_path}).values()
+    assert first.learning_rate == read_recipe(name)["learning_rate"]
 
 
 @pytest.mark.parametrize(
@@ -284,5 +281,7 @@ def test_resuming_leaves_a_finished_run_alone_and_refuses_other_data(wide, tmp_p
 def test_overrides_reach_a_recipes_domains_and_schedule(recipe, tmp_path):
     with pytest.raises(ValueError, match=r"habit\.csv: There is no column 'absent'"):
         hf_tsfm.train(recipe, output_dir=tmp_path / "out", target="absent")
-    args = build_config("finetune", {"output_dir": tmp_path, "num_train_epochs": 1, "eval_strategy": "epoch"})
+    (args,) = build_stages(
+        "finetune", {"output_dir": tmp_path, "num_train_epochs": 1, "eval_strategy": "epoch"}
+    ).values()
     assert (args.max_steps, args.save_strategy) == (-1, "epoch")

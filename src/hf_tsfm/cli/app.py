@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from hf_tsfm import __version__
-from hf_tsfm.cli import forecasting, research, sharing
+from hf_tsfm.cli import asking, examples, forecasting, research, sharing
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -19,10 +19,11 @@ _PLAIN: dict[str, Any] = {
 }
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_PLAIN)
 convert = typer.Typer(help="Import a checkpoint from its authors' format.", **_PLAIN)
-dataset = typer.Typer(help="Build and publish datasets of series.", **_PLAIN)
+dataset = typer.Typer(help="Build and publish datasets.", **_PLAIN)
 
 app.command()(forecasting.forecast)
 app.command()(forecasting.backtest)
+app.command()(asking.ask)
 app.command(
     short_help="Train or fine-tune a model.",
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
@@ -31,15 +32,21 @@ app.command()(research.benchmark)
 app.command()(sharing.export)
 app.command()(sharing.publish)
 convert.command("unitime")(research.convert_unitime)
+convert.command("chattime")(research.convert_chattime)
 dataset.command("build")(sharing.build_dataset)
+dataset.command()(examples.slices)
+dataset.command()(examples.questions)
+dataset.command("context")(examples.guided)
+dataset.command()(examples.mix)
 dataset.command("publish")(sharing.publish_dataset)
 app.add_typer(convert, name="convert")
 app.add_typer(dataset, name="dataset")
 
 # Messages name Python arguments in backticks. These are the ones that are also options.
-_OPTIONS = """aggregate batch_size context_length data date_order decimal device dtype eval_batches freq id_column
-learning_rate max_steps missing model model_config output_dir overwrite prediction_length quantile_levels resume
-season step stride target text timestamp_column tokenizer transfer windows""".split()
+_OPTIONS = """aggregate backbone batch_size column context_length count data date_order decimal device dtype
+eval_batches freq id_column learning_rate max_length max_steps missing model model_config num_samples objective
+output_dir overwrite periods prediction_length prompts quantile_levels resume season seed stage step stride target text
+text_column timestamp_column tokenizer transfer windows""".split()
 
 
 def _print_version(asked: bool) -> None:

@@ -8,7 +8,15 @@ from typer import Context, Option
 
 from hf_tsfm.cli import options as o
 
-_PREDICT_OPTIONS = ("prediction_length", "text", "context_length", "batch_size", "allow_negative")
+_PREDICT_OPTIONS = (
+    "prediction_length",
+    "text",
+    "context_length",
+    "batch_size",
+    "allow_negative",
+    "seed",
+    "num_samples",
+)
 
 
 def _check_outputs(file: Path, plot: Path | None, *tables: Path | None) -> None:
@@ -33,6 +41,9 @@ def forecast(
     plot: o.Plot = None,
     quantile_levels: o.Levels = None,
     text: o.Text = None,
+    text_column: o.TextColumn = None,
+    num_samples: o.NumSamples = None,
+    seed: o.Seed = 0,
     id_column: o.IdColumn = None,
     timestamp_column: o.TimestampColumn = None,
     target: o.Target = None,
@@ -49,12 +60,13 @@ def forecast(
 ) -> None:
     """Forecast every series in a file, with intervals."""
     from hf_tsfm.data.tables import read_table, write_table
-    from hf_tsfm.models.frames import TableOptions, to_panel
+    from hf_tsfm.models.frames import TableOptions
     from hf_tsfm.models.histories import check_levels
+    from hf_tsfm.models.texts import read_panel
 
     _check_outputs(file, plot, output)
     levels = check_levels(o.parse_levels(quantile_levels).get("quantile_levels", [0.1, 0.5, 0.9]))
-    panel = to_panel(read_table(file), TableOptions(**o.given(context, *o.TABLE_OPTIONS)))
+    panel = read_panel(read_table(file), TableOptions(**o.given(context, *o.TABLE_OPTIONS)), text_column)
 
     from hf_tsfm.hub.loading import load
 
@@ -92,6 +104,9 @@ def backtest(
     plot: o.Plot = None,
     quantile_levels: o.Levels = None,
     text: o.Text = None,
+    text_column: o.TextColumn = None,
+    num_samples: o.NumSamples = None,
+    seed: o.Seed = 0,
     id_column: o.IdColumn = None,
     timestamp_column: o.TimestampColumn = None,
     target: o.Target = None,
@@ -114,7 +129,9 @@ def backtest(
 
     from hf_tsfm.evaluation import backtesting
 
-    options = o.given(context, "windows", "step", "season", "device", "dtype", *_PREDICT_OPTIONS, *o.TABLE_OPTIONS)
+    options = o.given(
+        context, "windows", "step", "season", "text_column", "device", "dtype", *_PREDICT_OPTIONS, *o.TABLE_OPTIONS
+    )
     result = backtesting.backtest(table, models or ["unitime-mini"], **options, **o.parse_levels(quantile_levels))
     report = result.report if output or per_series else result.overall
     if plot is not None:

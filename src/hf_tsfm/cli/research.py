@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -14,9 +14,12 @@ def train(
     context: Context,
     recipe: Annotated[
         str | None,
-        Argument(help="finetune, finetune-lora, unitime-mini, unitime-paper, unitime-transfer, or a YAML file."),
+        Argument(
+            help="finetune, finetune-lora, unitime-mini, unitime-paper, unitime-transfer, chattime-finetune, "
+            "chattime-small, chattime-paper, or a YAML file."
+        ),
     ] = None,
-    options: Annotated[bool, Option("--options", help="List every training argument.")] = False,
+    options: Annotated[bool, Option("--options", help="List every training argument of the recipe.")] = False,
 ) -> None:
     """Train or fine-tune a model: hf-tsfm train RECIPE [--data FILE ...] --output-dir DIR [any training argument].
 
@@ -29,12 +32,12 @@ def train(
     from hf_tsfm.training import run
     from hf_tsfm.training.recipe import parse_arguments
 
-    run.train(str(recipe), **parse_arguments(["--help"] if options else context.args))
+    run.train(str(recipe), **parse_arguments(recipe or "finetune", ["--help"] if options else context.args))
 
 
 def benchmark(
     context: Context,
-    suite: Annotated[str, Argument(help="long-horizon, short-history or zero-shot.")],
+    suite: Annotated[str, Argument(help="long-horizon, short-history, zero-shot, context or questions.")],
     models: o.Models = None,
     output: Annotated[
         Path | None,
@@ -58,10 +61,10 @@ def benchmark(
     from hf_tsfm.evaluation.forecasters import named_forecasters
     from hf_tsfm.evaluation.suites import results_table, run_benchmark
 
-    console = Console(stderr=True)
+    console, usual = Console(stderr=True), "chattime-small" if suite in ("context", "questions") else "unitime-mini"
     records = run_benchmark(
         suite,
-        named_forecasters(models or ["unitime-mini"], **o.given(context, "device", "dtype")),
+        named_forecasters(models or [usual], **o.given(context, "device", "dtype")),
         progress=lambda jobs: track(jobs, suite, console=console, transient=True, disable=not console.is_terminal),
         **o.given(context, "sets", "transfer", "context_length", "stride"),
     )
@@ -84,16 +87,35 @@ def convert_unitime(
 ) -> None:
     """Import a checkpoint saved by the UniTime authors' code."""
     from hf_tsfm.hub import convert_unitime as converter
+
+    options = o.given(context, "num_heads", "decoder_num_heads", "context_length", "instructions", "tokenizer")
+    _export_converted(converter.convert_unitime(source, **options), folder, overwrite, base_model=converter.GPT2)
+
+
+def convert_chattime(
+    source: Annotated[str, Argument(help="A folder or Hub id, such as ChengsenWang/ChatTime-1-7B-Chat.")],
+    folder: Path,
+    prompts: Annotated[
+        Path | None, Option(help="The authors' utils/prompt.py. By default it is fetched from GitHub.")
+    ] = None,
+    license: o.License = "llama2",
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Import a checkpoint released by the ChatTime authors."""
+    from hf_tsfm.files import check_folder
+    from hf_tsfm.hub import convert_chattime as converter
+    from hf_tsfm.hub.exporting import MODEL_FILES
+    from hf_tsfm.hub.loading import shareable_name
+
+    check_folder(folder, MODEL_FILES, overwrite)
+    pipe = converter.convert_chattime(source, prompts=prompts)
+    _export_converted(pipe, folder, overwrite, base_model=shareable_name(source), license=license)
+
+
+def _export_converted(pipe: Any, folder: Path, overwrite: bool, **facts: Any) -> None:
     from hf_tsfm.hub.exporting import export
     from hf_tsfm.hub.facts import Facts, weights_fingerprint
 
-    options = o.given(context, "num_heads", "decoder_num_heads", "context_length", "instructions", "tokenizer")
-    pipe = converter.convert_unitime(source, **options)
     origin = "It was converted from a checkpoint saved by the authors' code."
-    export(
-        pipe,
-        folder,
-        overwrite=overwrite,
-        facts=Facts(weights_fingerprint(pipe.model), origin=origin, base_model=converter.GPT2),
-    )
+    export(pipe, folder, overwrite=overwrite, facts=Facts(weights_fingerprint(pipe.model), origin=origin, **facts))
     print(f"The model is in {folder}.", file=sys.stderr)

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Context
 
 from hf_tsfm.cli import options as o
 
@@ -41,11 +41,11 @@ def publish(
 
 def build_dataset(
     context: Context,
-    sources: Annotated[list[str], Argument(help="Files, folders, Hub ids, benchmark:NAME or synthetic:FAMILY:COUNT.")],
-    output: Annotated[Path, Option("--output", "--output-dir", "-o", help="The folder to write.")],
+    sources: o.Sources,
+    output: o.Folder,
     license: o.License = None,
-    credit: Annotated[str | None, Option(help="Who published the data in your files.")] = None,
-    seed: Annotated[int, Option(help="For synthetic series.")] = 0,
+    credit: o.Credit = None,
+    seed: o.Seed = 0,
     id_column: o.IdColumn = None,
     timestamp_column: o.TimestampColumn = None,
     target: o.Target = None,

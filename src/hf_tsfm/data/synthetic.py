@@ -78,6 +78,16 @@ def _seasonal(rng: Generator, length: int) -> Sample:
     if rng.random() < 0.2:
         freq, period, longer = None, log_uniform(rng, 3, 500), 0.0
         period = round(period) if rng.random() < 0.6 else period
+    return _with_cycle(rng, length, period, longer), freq
+
+
+def _short_cycles(rng: Generator, length: int) -> Sample:
+    """As `_seasonal`, with periods that fit several times into a hundred steps or so."""
+    period = int(rng.choice([7, 12, 24, 24, 48])) if rng.random() < 0.6 else round(log_uniform(rng, 3, 60))
+    return _with_cycle(rng, length, period, 0.0), None
+
+
+def _with_cycle(rng: Generator, length: int, period: float, longer: float) -> np.ndarray:
     cycles = (np.arange(length) + rng.integers(10_000)) / period
     season = _cycle(rng, cycles % 1, period)
     if longer == 7 * period and rng.random() < 0.7:
@@ -100,7 +110,7 @@ def _seasonal(rng: Generator, length: int) -> Sample:
         values += 4 * _events(rng, length, log_uniform(rng, 50, 1000))
     if rng.random() < 0.2:
         values += rng.normal() * log_uniform(rng, 0.02, 0.5) * cycles
-    return _observe(rng, values), freq
+    return _observe(rng, values)
 
 
 def _trend(rng: Generator, length: int) -> Sample:
@@ -137,6 +147,22 @@ def _spikes(rng: Generator, length: int) -> Sample:
     return np.convolve(bursts, tail)[:length] + log_uniform(rng, 0.002, 0.2) * floor, freq
 
 
+def periodic_kernel(lags: np.ndarray, period: float, smoothness: float) -> np.ndarray:
+    return np.exp(-2 * (np.sin(np.pi * lags / period) / smoothness) ** 2)
+
+
+def covariance_of(by_lag: np.ndarray) -> np.ndarray:
+    """The matrix of a stationary kernel, as a view."""
+    mirrored = np.concatenate([by_lag[:0:-1], by_lag])
+    return np.lib.stride_tricks.sliding_window_view(mirrored, len(by_lag))[::-1]
+
+
+def gaussian_process(rng: Generator, covariance: np.ndarray, jitter: float) -> np.ndarray:
+    """One sample. `jitter` is the share of white noise that keeps the matrix positive definite."""
+    noise = jitter * covariance.diagonal().mean() * np.eye(len(covariance))
+    return np.linalg.cholesky(covariance + noise) @ rng.standard_normal(len(covariance))
+
+
 def _kernel(rng: Generator, length: int) -> np.ndarray:
     steps = np.arange(length)
     kind = rng.random()
@@ -145,7 +171,7 @@ def _kernel(rng: Generator, length: int) -> np.ndarray:
         return np.outer(line, line)
     scaled = steps / log_uniform(rng, 8, 2 * length)
     if kind < 0.55:
-        by_lag = np.exp(-2 * (np.sin(np.pi * steps / rng.choice(_KERNEL_PERIODS)) / log_uniform(rng, 0.4, 2)) ** 2)
+        by_lag = periodic_kernel(steps, rng.choice(_KERNEL_PERIODS), log_uniform(rng, 0.4, 2))
     elif kind < 0.7:
         by_lag = np.exp(-(scaled**2) / 2)
     elif kind < 0.88:
@@ -153,8 +179,7 @@ def _kernel(rng: Generator, length: int) -> np.ndarray:
         by_lag = (1 + scaled**2 / (2 * alpha)) ** -alpha
     else:
         by_lag = (steps == 0) * log_uniform(rng, 0.01, 1)
-    mirrored = np.concatenate([by_lag[:0:-1], by_lag])
-    return np.lib.stride_tricks.sliding_window_view(mirrored, length)[::-1]
+    return covariance_of(by_lag)
 
 
 def _kernel_synth(rng: Generator, length: int) -> Sample:
@@ -162,8 +187,7 @@ def _kernel_synth(rng: Generator, length: int) -> Sample:
     covariance = np.array(_kernel(rng, length))
     for _ in range(rng.integers(5)):
         (np.add if rng.random() < 0.5 else np.multiply)(covariance, _kernel(rng, length), out=covariance)
-    covariance.flat[:: length + 1] += log_uniform(rng, 1e-6, 1e-2) * covariance.diagonal().mean()
-    return np.linalg.cholesky(covariance) @ rng.standard_normal(length), None
+    return gaussian_process(rng, covariance, log_uniform(rng, 1e-6, 1e-2)), None
 
 
 FAMILIES: dict[str, tuple[Callable[[Generator, int], Sample], int]] = {
@@ -171,11 +195,12 @@ FAMILIES: dict[str, tuple[Callable[[Generator, int], Sample], int]] = {
     "seasonal": (_seasonal, 6000),
     "trend": (_trend, 3000),
     "spikes": (_spikes, 3000),
+    "cycles": (_short_cycles, 768),
 }
 
 
 def synthetic_series(family: str, count: int, *, length: int | None = None, seed: int = 0) -> Dataset:
-    """Generate `count` series of a family: `"kernel"`, `"seasonal"`, `"trend"` or `"spikes"`.
+    """Generate `count` series of a family: `"kernel"`, `"seasonal"`, `"cycles"`, `"trend"` or `"spikes"`.
 
     Args:
         length: Steps per series. Each family has its own default; the cost of `"kernel"` grows with the cube of it.

@@ -13,9 +13,10 @@ from hf_tsfm.data.tables import read_table
 from hf_tsfm.evaluation.baselines import SeasonalNaive, season_of
 from hf_tsfm.evaluation.forecasters import named_forecasters
 from hf_tsfm.evaluation.metrics import LEVELS, all_metrics, seasonal_error
-from hf_tsfm.models.frames import Panel, TableOptions, notices, to_panel
+from hf_tsfm.models.frames import Panel, TableOptions, notices
 from hf_tsfm.models.frequency import default_horizon
 from hf_tsfm.models.histories import MAX_HORIZON, MAX_OUTPUT_VALUES, check_levels, usable_end, whole_number
+from hf_tsfm.models.texts import read_panel, texts_at
 
 
 @dataclass
@@ -114,6 +115,7 @@ def backtest(
     season: int | None = None,
     quantile_levels: Sequence[float] = LEVELS,
     text: Any = None,
+    text_column: Any = None,
     **options: Any,
 ) -> Backtest:
     """Score models, and the naive and seasonal-naive baselines, on the end of each series.
@@ -124,13 +126,14 @@ def backtest(
         windows: Origins per series, where it is long enough.
         step: Steps between origins. Defaults to `prediction_length`, so that windows do not overlap.
         season: The lag of seasonal naive and of MASE. By default it follows the frequency.
+        text_column: A column of text. Each window gets the latest entry before its origin.
         options: The table options and forecasting arguments of `predict_df`; `device` and `dtype`.
     """
     table_options, load_options = (
         TableOptions.taken_from(options),
         {name: options.pop(name, None) for name in ("device", "dtype")},
     )
-    panel = to_panel(read_table(data) if isinstance(data, str | Path) else data, table_options)
+    panel = read_panel(read_table(data) if isinstance(data, str | Path) else data, table_options, text_column)
     horizon = default_horizon(panel.freqs[0]) if prediction_length is None else prediction_length
     horizon, windows = whole_number(horizon, "prediction_length", MAX_HORIZON), whole_number(windows, "windows")
     step = horizon if step is None else whole_number(step, "step")
@@ -156,7 +159,7 @@ def backtest(
     pairs = list(zip(series.tolist(), origins.tolist(), strict=True))
     histories = [panel.values[row][:origin] for row, origin in pairs]
     actual = np.stack([panel.values[row][origin : origin + horizon] for row, origin in pairs])
-    freqs, texts = ([column[row] for row in series] for column in (panel.freqs, panel.per_series(text, "text")))
+    freqs, texts = [panel.freqs[row] for row in series], texts_at(panel, text, series.tolist(), origins - 1)
     scales = np.array(
         [seasonal_error(each, season or season_of(freq)) for each, freq in zip(histories, freqs, strict=True)]
     )

@@ -9,7 +9,8 @@ import torch
 
 from hf_tsfm.data.headers import unique_names
 from hf_tsfm.evaluation.baselines import SeasonalNaive
-from hf_tsfm.hub.loading import load
+from hf_tsfm.extras import require
+from hf_tsfm.hub.loading import load, shareable_name
 
 BASELINES = ("naive", "seasonal-naive")
 _CHRONOS_PREFIXES = ("amazon/chronos", "autogluon/chronos")
@@ -19,13 +20,10 @@ class Chronos:
     """A Chronos model behind our `predict_quantiles`. It forecasts each series on its own, and reads no text."""
 
     def __init__(self, name: str, device: Any = None, dtype: Any = None) -> None:
-        try:
-            from chronos import BaseChronosPipeline
-        except ImportError as error:
-            raise ValueError(f"{name} needs the peers' packages: pip install 'hf-tsfm[bench]'") from error
+        pipelines = require("chronos", "bench").BaseChronosPipeline
         device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         try:
-            self.pipeline = BaseChronosPipeline.from_pretrained(name, device_map=device, dtype=dtype or "float32")
+            self.pipeline = pipelines.from_pretrained(name, device_map=device, dtype=dtype or "float32")
         except OSError as error:
             raise ValueError(f"Cannot load the model {name!r}: {error}") from error
 
@@ -58,9 +56,8 @@ def load_forecaster(name: str | Path, **options: Any) -> Any:
 
 
 def _label(model: Any) -> str:
-    """A model's name in reports. A folder gives only its last part, since reports get shared."""
     name = model if isinstance(model, str | Path) else getattr(getattr(model, "model", None), "name_or_path", "")
-    return Path(name).resolve().name if name and Path(name).is_dir() else str(name) or type(model).__name__
+    return shareable_name(name) or type(model).__name__
 
 
 def named_forecasters(models: Any, **options: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from hf_tsfm.data.benchmarks import BENCHMARKS, load_benchmark
 from hf_tsfm.data.series import series_column, series_values
 from hf_tsfm.data.windows import on_training_scale
 from hf_tsfm.evaluation.baselines import SeasonalNaive
-from hf_tsfm.evaluation.metrics import mae
+from hf_tsfm.evaluation.metrics import coverage, mae
 
 SHORT_HISTORY_PERIODS = {
     "ETTh1": 24,
@@ -53,24 +53,29 @@ def target_column(name: str) -> list[np.ndarray]:
 
 
 def score_short_history(name: str, series: list[np.ndarray], forecaster: Any, settings: Settings) -> Scores:
-    """MAE of the median on the last 20%, one period ahead from two to five periods, on the scale of the first 60%."""
+    """MAE of the median on the last 20%, one period ahead from two to five periods, on the scale of the first 60%.
+
+    A model with quantiles also gets the coverage of its 80% interval.
+    """
     period = SHORT_HISTORY_PERIODS[name]
     values = on_training_scale(series[0][:, None], int(len(series[0]) * 0.6))[:, 0]
     origins = range(int(len(values) * 0.8), len(values) - period + 1, period * settings.stride)
     actual = [values[origin : origin + period] for origin in origins]
     if isinstance(forecaster, SeasonalNaive):
         forecaster = SeasonalNaive(forecaster.season or period)
+    levels = [0.5] if len(getattr(forecaster, "model_levels", ())) == 1 else [0.1, 0.9]
     options = {
         "prediction_length": period,
-        "quantile_levels": [0.5],
+        "quantile_levels": levels,
         "freq": BENCHMARKS[name].freq,
         "allow_negative": True,
     }
-    errors = []
+    scores = []
     for length in [settings.context_length] if settings.context_length else range(2 * period, 6 * period, period):
         histories = [values[max(0, origin - length) : origin] for origin in origins]
-        errors.append(mae(actual, forecaster.predict_quantiles(histories, **options)[1]))
-    return {"MAE": float(np.mean(errors))}
+        quantiles, point = forecaster.predict_quantiles(histories, **options)
+        scores.append([mae(actual, point), coverage(actual, quantiles[..., 0], quantiles[..., -1])][: len(levels)])
+    return dict(zip(("MAE", "coverage"), np.mean(scores, 0).tolist(), strict=False))
 
 
 def _instruction(name: str, forecaster: Any, histories: list[np.ndarray], transfer: bool) -> str | None:

@@ -13,7 +13,7 @@ import torch
 from hf_tsfm import __version__
 from hf_tsfm.data.benchmarks import BENCHMARKS
 from hf_tsfm.data.series import series_fingerprint
-from hf_tsfm.evaluation import protocols, zero_shot
+from hf_tsfm.evaluation import protocols, text_suites, zero_shot
 from hf_tsfm.evaluation.forecasters import Chronos, named_forecasters
 from hf_tsfm.evaluation.protocols import Scores, Settings
 from hf_tsfm.hub.facts import weights_fingerprint
@@ -33,6 +33,8 @@ SUITES = {
         list(protocols.SHORT_HISTORY_PERIODS), protocols.target_column, protocols.score_short_history
     ),
     "zero-shot": Suite(list(zero_shot.SETS), zero_shot.load_set, zero_shot.score_zero_shot),
+    "context": Suite(text_suites.CONTEXT_NAMES, text_suites.context_values, text_suites.score_context),
+    "questions": Suite(text_suites.FEATURES, text_suites.question_values, text_suites.score_questions),
 }
 
 
@@ -76,7 +78,7 @@ def run_benchmark(
     """A record for each model: scores per set and their summary, fingerprints of weights and data, and versions.
 
     Args:
-        suite: `"long-horizon"`, `"short-history"` or `"zero-shot"`.
+        suite: `"long-horizon"`, `"short-history"`, `"zero-shot"`, `"context"` or `"questions"`.
         models: As for [`backtest`].
         sets: Only these of the suite's sets.
         context_length: Steps of history, in place of the suite's.

@@ -1,4 +1,4 @@
-"""Renders the Hub pages of models and datasets."""
+"""Renders the Hub pages of models."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from huggingface_hub import DatasetCard, DatasetCardData, EvalResult, ModelCard, ModelCardData
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from hf_tsfm.data.series import series_column, series_values
+from hf_tsfm.hub.architectures import architecture_of
 from hf_tsfm.hub.facts import Facts
 from hf_tsfm.hub.loading import TASK
 from hf_tsfm.models.frames import TableOptions, to_panel
 from hf_tsfm.plotting import draw_forecasts, save_figure
 
 PLACEHOLDER_OWNER = "YOUR-ACCOUNT"
-MODEL_FIGURE, DATASET_FIGURE = "forecast.png", "series.png"
-DATA_FILE = "data/train.parquet"
-_TEMPLATES = Path(__file__).parent / "templates"
+MODEL_FIGURE = "forecast.png"
+TEMPLATES = Path(__file__).parent / "templates"
 
 
 def as_text(value: Any) -> str:
@@ -40,12 +39,12 @@ def placeholder_id(name: str) -> str:
 
 
 def keep_edits(source: Path, rendered: str, old_id: str, draft: Path, repo_id: str) -> None:
-    """If the card in `source` is no longer the `rendered` one, its owner has edited it: it goes into `draft` instead."""
+    """A card in `source` that is no longer the `rendered` one was edited by its owner, and goes into `draft`."""
     if (card := source / "README.md").is_file() and (text := card.read_text("utf-8")) != rendered:
         (draft / "README.md").write_text(text.replace(old_id, repo_id), "utf-8")
 
 
-def _sources_table(sources: list[dict[str, str]]) -> str:
+def sources_table(sources: list[dict[str, str]]) -> str:
     names: dict[str, list[str]] = {}
     for source in sources:
         names.setdefault(source["credit"], []).append(source["name"])
@@ -62,34 +61,19 @@ def _results_table(results: list[dict[str, Any]]) -> str:
         ]
         for result in results
     ]
-    note = "\n\nLower is better, except for coverage, which should be near 0.8."
+    note = "\n\nLower is better, except for accuracy, and for coverage, which should be near 0.8."
     return markdown_table(["Scored on", "Metric", "This model", *peers], rows) + note if rows else ""
 
 
 def _details(model: Any, facts: Facts) -> dict[str, Any]:
-    config = model.config
-    details = {
+    return {
         "Parameters": f"{model.num_parameters():,}",
-        "History": f"up to {config.context_length:,} steps",
-        "Horizon of one pass": f"{config.trained_prediction_length or config.prediction_length:,} steps",
-        "Quantiles": ", ".join(map(str, config.quantile_levels or [])) or "none",
+        "History": f"up to {model.config.context_length:,} steps",
+        **architecture_of(model.config).details,
         "Base model": facts.base_model or "none",
         **facts.training,
         "Weights fingerprint": facts.weights,
     }
-    sentences = {name: domain.get("instruction") for name, domain in (config.domains or {}).items()}
-    return details | {f"Instruction for {name}": text for name, text in sentences.items() if text}
-
-
-def _limits(config: Any) -> list[str]:
-    limits = [
-        "Each series is forecast from its own past. It knows nothing of other series, covariates or holidays.",
-        "Past the horizon of one pass it continues from its own median, and the intervals there are extrapolated.",
-        "Check it on your data with `hf-tsfm backtest` before you rely on it.",
-    ]
-    if not config.quantile_levels:
-        limits.append("It has no quantile head: intervals come from its errors on each series' own history.")
-    return limits
 
 
 def render_model_card(model: Any, facts: Facts, repo_id: str) -> str:
@@ -117,15 +101,16 @@ def render_model_card(model: Any, facts: Facts, repo_id: str) -> str:
     )
     card = ModelCard.from_template(
         metadata,
-        template_path=str(_TEMPLATES / "model.md"),
+        template_path=str(TEMPLATES / "model.md"),
         name=as_text(name),
         repo_id=repo_id,
         origin=as_text(facts.origin),
         figure=MODEL_FIGURE,
         results=_results_table(facts.results),
         details=markdown_table(["Property", "Value"], _details(model, facts).items()),
-        data=_sources_table(facts.data),
-        limits=[*map(as_text, facts.limits), *_limits(model.config)],
+        data=sources_table(facts.data),
+        limits=map(as_text, facts.limits),
+        architecture=architecture_of(model.config),
     )
     return str(card) + "\n"
 
@@ -143,29 +128,3 @@ def draw_model_figure(pipe: Any, path: Path) -> None:
         [values[:-horizon]], prediction_length=horizon, quantile_levels=levels, freq="h"
     )
     save_figure(draw_forecasts(panel, quantiles, point, levels, origins=[len(values) - horizon]), path)
-
-
-def render_dataset_card(dataset: Any, sources: list[dict[str, str]], license: str, repo_id: str) -> str:
-    series = series_values(dataset)
-    sizes = pd.DataFrame({"freq": series_column(dataset, "freq"), "length": [len(values) for values in series]})
-    by_step = sizes.fillna("unknown").groupby("freq")["length"].agg(["size", "min", "max"])
-    name = repo_id.split("/")[-1]
-    metadata = DatasetCardData(
-        pretty_name=name,
-        license=license,
-        task_categories=[TASK],
-        tags=["time-series", "hf-tsfm"],
-        configs=[{"config_name": "default", "data_files": [{"split": "train", "path": DATA_FILE}]}],
-    )
-    card = DatasetCard.from_template(
-        metadata,
-        template_path=str(_TEMPLATES / "dataset.md"),
-        name=as_text(name),
-        repo_id=repo_id,
-        series=f"{len(series):,}",
-        values=f"{sum(int(np.count_nonzero(~np.isnan(values))) for values in series):,}",
-        figure=DATASET_FIGURE,
-        contents=markdown_table(["Step", "Series", "Shortest", "Longest"], by_step.itertuples()),
-        sources=_sources_table(sources),
-    )
-    return str(card) + "\n"

@@ -9,12 +9,11 @@ from typing import Any
 
 import torch
 from accelerate.utils import extract_model_from_parallel
-from transformers import AutoTokenizer
 
 from hf_tsfm.files import check_folder, filling
 from hf_tsfm.hub.cards import MODEL_FIGURE, draw_model_figure, placeholder_id, render_model_card
 from hf_tsfm.hub.facts import Facts, facts_of
-from hf_tsfm.hub.loading import load, pipeline_of, quiet
+from hf_tsfm.hub.loading import load, load_tokenizer, pipeline_of, quiet
 
 MODEL_FILES = ("config.json", "model.safetensors", "README.md", "tokenizer.json", "card.json", MODEL_FIGURE)
 
@@ -30,9 +29,7 @@ def as_pipeline(model: Any, tokenizer: Any = None) -> Any:
         raise ValueError(
             "This model was not loaded from a checkpoint, so it has no tokenizer. Pass one as `tokenizer`."
         )
-    tokenizer = tokenizer or AutoTokenizer.from_pretrained(
-        model.name_or_path, config=model.config, trust_remote_code=False
-    )
+    tokenizer = tokenizer or load_tokenizer(model.name_or_path, model.config)
     return pipeline_of(model, tokenizer, model.device)
 
 

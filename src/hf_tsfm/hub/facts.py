@@ -46,7 +46,7 @@ class Facts:
         ]
         self.results = [result for result in self.results if result["suite"] != title]
         for metric, value in record["summary"].items():
-            others = {peer["model"]["name"]: peer["summary"][metric] for peer in peers}
+            others = {peer["model"]["name"]: peer["summary"][metric] for peer in peers if metric in peer["summary"]}
             self.results.append({"suite": title, "metric": metric, "value": value, "peers": others})
 
 
@@ -58,18 +58,20 @@ def weights_fingerprint(model: Any) -> str:
     return digest.hexdigest()[:16]
 
 
+def stored_facts(source: str, revision: str | None = None) -> Facts:
+    """Those of a folder or Hub id. If it has none, their `weights` are empty."""
+    path = source and cached_file(source, FACTS_FILE, revision=revision, _raise_exceptions_for_missing_entries=False)
+    stored = json.loads(Path(path).read_bytes()) if path else {}
+    return Facts(**{each.name: stored[each.name] for each in fields(Facts) if each.name in stored})
+
+
 def facts_of(model: Any) -> Facts:
     """The facts stored where `model` was loaded from. If its weights have changed since, its scores no longer hold."""
-    stored: dict[str, Any] = {}
-    if source := model.name_or_path:
-        revision = getattr(model.config, "_commit_hash", None)
-        path = cached_file(source, FACTS_FILE, revision=revision, _raise_exceptions_for_missing_entries=False)
-        stored = json.loads(Path(path).read_bytes()) if path else {}
-    facts = Facts(**{each.name: stored[each.name] for each in fields(Facts) if each.name in stored})
+    facts = stored_facts(model.name_or_path, getattr(model, "revision", None))
     weights = weights_fingerprint(model)
     if facts.weights == weights:
         return facts
-    if not stored:
+    if not facts.weights:
         return Facts(weights)
     origin = f"It is a changed copy of {facts.name or 'another checkpoint'}, which was trained on the data below."
     return Facts(weights, origin=origin, license=facts.license, base_model=facts.base_model, data=facts.data)

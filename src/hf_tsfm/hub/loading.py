@@ -12,18 +12,30 @@ from huggingface_hub.utils import validate_repo_id
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig
 
+from hf_tsfm.hub.adapters import Adapter, read_weights
+from hf_tsfm.models.configuration_chattime import ChatTimeConfig
 from hf_tsfm.models.configuration_unitime import UniTimeConfig
+from hf_tsfm.models.modeling_chattime import ChatTimeModel
 from hf_tsfm.models.modeling_unitime import UniTimeModel
+from hf_tsfm.models.pipeline_chattime import ChatTimePipeline
 from hf_tsfm.models.pipeline_unitime import UniTimePipeline
+from hf_tsfm.models.tokenization_chattime import ChatTimeTokenizer
 
 TASK = "time-series-forecasting"
 CHECKPOINTS = Path(__file__).parents[1] / "checkpoints"
-_CLASSES = {UniTimeConfig.model_type: (UniTimeModel, UniTimePipeline)}
+_CLASSES = {
+    UniTimeConfig.model_type: (UniTimeModel, UniTimePipeline),
+    ChatTimeConfig.model_type: (ChatTimeModel, ChatTimePipeline),
+}
 _HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download", "subfolder")
 
 AutoConfig.register(UniTimeConfig.model_type, UniTimeConfig, exist_ok=True)
 AutoModel.register(UniTimeConfig, UniTimeModel, exist_ok=True)
 transformers.AutoModelForTimeSeriesPrediction.register(UniTimeConfig, UniTimeModel, exist_ok=True)
+AutoConfig.register(ChatTimeConfig.model_type, ChatTimeConfig, exist_ok=True)
+AutoModel.register(ChatTimeConfig, ChatTimeModel, exist_ok=True)
+transformers.AutoModelForCausalLM.register(ChatTimeConfig, ChatTimeModel, exist_ok=True)
+AutoTokenizer.register(ChatTimeConfig, ChatTimeTokenizer, exist_ok=True)
 
 
 @contextmanager
@@ -59,6 +71,32 @@ def locate(model: str | Path) -> str:
         f"There is no model {str(model)!r}. Give {', '.join(embedded_names())}, a folder with a config.json, or a "
         "Hub id."
     )
+
+
+def shareable_name(source: str | Path) -> str:
+    """A Hub id as it is. A folder gives only its last part, since cards and reports get shared."""
+    return Path(source).resolve().name if source and Path(source).is_dir() else str(source)
+
+
+def load_tokenizer(source: str, config: Any, **hub_options: Any) -> Any:
+    if adapter := Adapter.read(source):
+        return adapter.load_tokenizer()
+    if config.model_type == ChatTimeConfig.model_type:
+        return ChatTimeTokenizer.from_pretrained(source, **hub_options)
+    return AutoTokenizer.from_pretrained(source, config=config, trust_remote_code=False, **hub_options)
+
+
+def _load_adapter(source: str, adapter: Adapter, dtype: Any = None, **options: Any) -> tuple[Any, Any]:
+    """The base, which comes from the Hub on first use, with the adapter merged in."""
+    hub_options = {name: options.pop(name) for name in _HUB_OPTIONS if name in options}
+    hub_options = {name: value for name, value in hub_options.items() if name not in ("revision", "subfolder")}
+    if unknown := set(options) - set(ChatTimeConfig.__dataclass_fields__):
+        raise ValueError(f"An adapter does not load with `{min(unknown)}`. Export it, and load that folder.")
+    config = ChatTimeConfig.from_pretrained(source, **options)
+    dtype = config.dtype if dtype in (None, "auto") else getattr(torch, dtype) if isinstance(dtype, str) else dtype
+    network, tokenizer = adapter.merge(config, read_weights(source), dtype, **hub_options)
+    network.name_or_path = network.config.name_or_path = source
+    return network, tokenizer
 
 
 def pipeline_of(model: Any, tokenizer: Any, device: Any = None) -> Any:
@@ -98,12 +136,15 @@ def load(
                 f"{model} is a {kind!r} model, which hf-tsfm does not have. Its own code needs `trust_remote_code`."
             )
         with quiet():
+            if adapter := Adapter.read(source):
+                return pipeline_of(*_load_adapter(source, adapter, **options), device)
             network, report = _CLASSES[kind][0].from_pretrained(
                 source, output_loading_info=True, use_safetensors=True, **options
             )
-        tokenizer = AutoTokenizer.from_pretrained(source, config=network.config, trust_remote_code=False, **hub_options)
+        tokenizer = load_tokenizer(source, network.config, **hub_options)
     except (OSError, SafetensorError, RuntimeError) as error:
         raise ValueError(f"Cannot load the model {str(model)!r}: {error}") from error
     if report["missing_keys"]:
         raise ValueError(f"The checkpoint {str(model)!r} lacks the tensor {min(report['missing_keys'])}.")
+    network.revision = options.get("revision")  # Where its card's facts are.
     return pipeline_of(network, tokenizer, device)

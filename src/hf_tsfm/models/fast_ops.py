@@ -16,6 +16,7 @@ _HAS_ONEDNN = (
 )
 # The activations that oneDNN fuses into a product, as (operation, algorithm).
 _FUSED = {None: ("none", ""), "relu": ("relu", ""), "gelu": ("gelu", "none"), "gelu_new": ("gelu", "tanh")}
+_FUSED["silu"] = ("swish", "")
 _ACTIVATIONS: dict[str, Any] = {"relu": functional.relu, "gelu_new": partial(functional.gelu, approximate="tanh")}
 
 
@@ -39,8 +40,8 @@ def project(layer: Any, inputs: Tensor, activation: str | None = None, rows: sli
         outputs = layer(inputs)[..., rows or slice(None)]  # An adapter, a hook or offloading needs the real call.
     else:
         weight, bias = layer.weight.t() if type(layer) is Conv1D else layer.weight, layer.bias
-        if rows is not None and len(bias[rows]) < len(bias):
-            weight, bias = weight[rows], bias[rows]
+        if rows is not None and len(range(len(weight))[rows]) < len(weight):
+            weight, bias = weight[rows], None if bias is None else bias[rows]
         if (
             _HAS_ONEDNN
             and activation in _FUSED

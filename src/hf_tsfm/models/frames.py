@@ -54,6 +54,10 @@ class TableOptions:
     missing: Any = None
     aggregate: str | None = None
 
+    @property
+    def missing_codes(self) -> Sequence[Any]:
+        return self.missing if pd.api.types.is_list_like(self.missing) else [self.missing] * (self.missing is not None)
+
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> "TableOptions":
         """Remove the table options from the arguments of a call."""
@@ -72,6 +76,12 @@ class Panel:
     targets: list[Any]
     time_column: Any
     period: Any = None  # The frequency of a time column that held pandas periods.
+    notes: Any = None  # The columns that `to_panel` set aside, indexed and sorted by id number and place on the grid.
+
+    @property
+    def lasts(self) -> np.ndarray:
+        """The place of each series' last step."""
+        return np.array([len(values) - 1 for values in self.values])
 
     @cached_property
     def freqs(self) -> list[str | None]:
@@ -108,7 +118,7 @@ class Panel:
 
     def forecast_frame(self, quantiles: np.ndarray, point: np.ndarray, levels: Sequence[float]) -> Any:
         count, horizon = point.shape
-        places = np.repeat(self.timeline.lengths, len(self.targets))[:, None] + np.arange(horizon)
+        places = self.lasts[:, None] + 1 + np.arange(horizon)
         columns = {str(level): quantiles[..., index].ravel() for index, level in enumerate(levels)}
         return self.frame(
             np.repeat(np.arange(count), horizon), places.ravel(), {"predictions": point.ravel(), **columns}
@@ -147,6 +157,15 @@ def _without_empty_rows(table: Any) -> Any:
     if not filled.any():
         raise ValueError("The table has no rows of data.")
     return table if filled.all() else table[filled]
+
+
+def _set_aside(table: Any, notes: Sequence[Any], options: TableOptions) -> tuple[Any, Any]:
+    names = find_columns(table, notes, "text_column")
+    for option in ("id_column", "timestamp_column", "target"):
+        named = [] if getattr(options, option) is None else find_columns(table, getattr(options, option), option)
+        if clash := [name for name in names if name in named]:
+            raise ValueError(f"Column {clash[0]!r} is the `{option}`, so it cannot also go into the text.")
+    return table.drop(columns=names), table[names]
 
 
 def _row_order(table: Any, codes: np.ndarray, wide: bool) -> Any:
@@ -212,12 +231,19 @@ def _choose_targets(
     return targets
 
 
-def to_panel(table: Any, options: TableOptions) -> Panel:
-    """Check a table and lay its series on regular grids. `table` is left unchanged."""
+def to_panel(table: Any, options: TableOptions, notes: Sequence[Any] | None = None) -> Panel:
+    """Check a table and lay its series on regular grids. `table` is left unchanged.
+
+    Args:
+        notes: Columns to set aside as [`Panel.notes`], which are then neither time, id nor values.
+    """
     if options.aggregate not in (None, *AGGREGATES):
         raise ValueError(f"`aggregate` is {options.aggregate!r}; choose one of {', '.join(AGGREGATES)}.")
     whole = _flat(table)
-    table = _without_empty_rows(whole)
+    table, aside = _without_empty_rows(whole), None
+    if notes is not None:
+        table, aside = _set_aside(table, notes, options)
+        whole = table
     id_columns = (
         standard_id(table) if options.id_column is None else find_columns(table, options.id_column, "id_column")
     )
@@ -233,17 +259,13 @@ def to_panel(table: Any, options: TableOptions) -> Panel:
         table = whole  # Without times, a row's place is its time, even if it is empty.
     times = read_times([table[name] for name in time_columns], options.date_order) if time_columns else None
 
-    missing = (
-        options.missing
-        if pd.api.types.is_list_like(options.missing)
-        else [options.missing] * (options.missing is not None)
-    )
     others = [name for name in table if name not in time_columns + id_columns]
     hint = table.attrs.get("decimal")
+    plain = (options.decimal or hint) == "."
     if named_targets and id_columns:
         others = named_targets
     others = [name for name in others if name in named_targets or not is_row_counter(table[name])]
-    columns = {name: ValueColumn(table[name], missing, plain=(options.decimal or hint) == ".") for name in others}
+    columns = {name: ValueColumn(table[name], options.missing_codes, plain) for name in others}
     if not id_columns:
         free = [name for name in columns if name not in named_targets]
         id_columns = guess_id_column(table[free], times, [name for name in free if columns[name].has_text])
@@ -262,14 +284,14 @@ def to_panel(table: Any, options: TableOptions) -> Panel:
         times.dtype.kind == "i" and 1800 <= times.min() <= times.max() <= 2100
     )
     freq = "YS" if options.freq is None and times.dtype.kind == "i" and yearly else options.freq
-    series, timeline = _on_grids(values, times, codes, ids, freq, options.aggregate)
+    series, timeline, aside = _on_grids(values, times, codes, ids, freq, options.aggregate, aside)
     period = getattr(table[time_column].dtype, "freq", None) if time_columns else None
-    return Panel(series, timeline, ids, targets, time_column, period)
+    return Panel(series, timeline, ids, targets, time_column, period, aside)
 
 
 def _on_grids(
-    values: np.ndarray, times: Any, codes: np.ndarray, ids: Any, freq: Any, aggregate: str | None
-) -> tuple[list[np.ndarray], Timeline]:
+    values: np.ndarray, times: Any, codes: np.ndarray, ids: Any, freq: Any, aggregate: str | None, notes: Any
+) -> tuple[list[np.ndarray], Timeline, Any]:
     def describe(item: int) -> str:
         return "The table" if ids is None else f"Series {str(ids.iloc[item])!r}"
 
@@ -277,12 +299,16 @@ def _on_grids(
     if ((np.diff(codes) < 0) | ((np.diff(codes) == 0) & (np.diff(ticks) < 0))).any():
         order = np.lexsort((ticks, codes))
         values, times, ticks, codes = values[order], times[order], ticks[order], codes[order]
+        notes = None if notes is None else notes.iloc[order]
     new = np.concatenate([[True], (np.diff(codes) != 0) | (np.diff(ticks) != 0)])
     if not new.all():
         values = _collapse(values, times, new, aggregate, lambda row: describe(codes[row]))
         times, codes = times[new], codes[new]
 
     timeline = Timeline(times, np.bincount(codes), describe, freq)
+    if notes is not None:
+        kept = new.cumsum() - 1
+        notes = notes.set_axis(pd.MultiIndex.from_arrays([codes[kept], timeline.places[kept]]))
     ends = timeline.lengths.cumsum()
     grid = values.T
     if absent := int(ends[-1]) - len(times):
@@ -290,4 +316,4 @@ def _on_grids(
         grid = np.full((values.shape[1], ends[-1]), np.nan)
         grid[:, (ends - timeline.lengths)[codes] + timeline.places] = values.T
     bounds = zip((ends - timeline.lengths).tolist(), ends.tolist(), strict=True)
-    return [row[start:end] for start, end in bounds for row in grid], timeline
+    return [row[start:end] for start, end in bounds for row in grid], timeline, notes

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from transformers import Pipeline
 
-from .frames import Panel, TableOptions, to_panel
+from .frames import Panel, TableOptions
 from .frequency import default_horizon, parse_frequency
 from .histories import (
     MAX_HORIZON,
@@ -24,11 +25,20 @@ from .histories import (
 )
 from .publishing import PublishMixin
 from .quantiles import at_levels, carry_spread, error_offsets
+from .texts import read_panel, texts_at
 
 _CALIBRATION_LEVELS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _CALIBRATION_ORIGINS = 24
 _CALIBRATION_STEPS = 1024  # History beyond the model's own that calibration reads.
 _CALIBRATION_MINIMUM = 16
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """For models that sample. Without `num_samples`, the model's own number holds."""
+
+    seed: int = 0
+    num_samples: int | None = None
 
 
 class ForecastingPipeline(PublishMixin, Pipeline):
@@ -55,7 +65,7 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         """The ascending levels of `_forward`; `[0.5]` for a point forecaster."""
 
     @abstractmethod
-    def _forward(self, values: np.ndarray, *, histories: Histories, horizon: int, seed: int) -> np.ndarray:
+    def _forward(self, values: np.ndarray, *, histories: Histories, horizon: int, sampling: Sampling) -> np.ndarray:
         """Scaled `(series, steps)` values, NaN where unobserved, to `(series, horizon, levels)` on that scale."""
 
     @abstractmethod
@@ -72,11 +82,13 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         *,
         prediction_length: int | None = None,
         quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
+        text_column: Any = None,
         **options: Any,
     ) -> Any:
         """Forecast every series of a long or wide DataFrame.
 
         Args:
+            text_column: A column whose latest entry for each id is that id's text.
             options: The fields of [`TableOptions`] (`id_column`, `timestamp_column`, `target`, `freq`, `date_order`,
                 `decimal`, `missing`, `aggregate`), and the other arguments of [`predict_quantiles`].
 
@@ -86,7 +98,7 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         """
         table_options = TableOptions.taken_from(options)
         levels = check_levels(quantile_levels)
-        panel = to_panel(df, table_options)
+        panel = read_panel(df, table_options, text_column)
         quantiles, point = self.predict_panel(
             panel, prediction_length=prediction_length, quantile_levels=levels, **options
         )
@@ -94,7 +106,7 @@ class ForecastingPipeline(PublishMixin, Pipeline):
 
     def predict_panel(self, panel: Panel, *, text: Any = None, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         """[`predict_quantiles`] for the series of a table. `text` may also have one entry for each id."""
-        texts = panel.per_series(text, "text")
+        texts = texts_at(panel, text, range(len(panel.values)), panel.lasts)
         return self.predict_quantiles(panel.values, freq=panel.freqs, text=texts, names=panel.label, **options)
 
     def predict_quantiles(
@@ -106,6 +118,7 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         freq: Any = None,
         text: str | Sequence[str | None] | None = None,
         seed: int = 0,
+        num_samples: int | None = None,
         batch_size: int | None = None,
         context_length: int | None = None,
         allow_negative: bool = False,
@@ -118,6 +131,7 @@ class ForecastingPipeline(PublishMixin, Pipeline):
             freq: The step as a pandas alias, for all series or for each.
             text: What the model is told, for all series or for each.
             seed: For models that sample. Every series gets the same random stream.
+            num_samples: For models that sample, the number of paths.
             context_length: Read at most this many steps of history.
             allow_negative: Let a history that is never negative get negative quantiles.
             names: Names a series in an error, given its position.
@@ -125,7 +139,9 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         Returns:
             Quantiles `(series, prediction_length, levels)` and the median `(series, prediction_length)`, as float64.
         """
-        levels = check_levels(quantile_levels)
+        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+            raise ValueError(f"`seed` is {seed!r}; it must be a whole number of at least 0.")
+        levels, sampling = check_levels(quantile_levels), Sampling(int(seed), num_samples)
         calibrate = len(self.model_levels) == 1 and levels != [0.5]
         histories, gaps = self.preprocess(inputs, freq, text, context_length, names, _CALIBRATION_STEPS * calibrate)
         horizon = default_horizon(histories.freqs[0]) if prediction_length is None else prediction_length
@@ -138,10 +154,11 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         results = np.empty((len(histories), horizon, len(levels) + 1))
         for rows in self._batches(histories, batch_size, gaps):
             batch, reach = histories.take(rows), horizon + int(gaps[rows].max())
-            quantiles, known = self._predict(batch, reach, seed), self.model_levels
+            quantiles, known = self._predict(batch, reach, sampling), self.model_levels
             if calibrate:
                 offsets = [
-                    self._calibrate(batch.take([at]), reach, horizon, seed, names(row)) for at, row in enumerate(rows)
+                    self._calibrate(batch.take([at]), reach, horizon, sampling, names(row))
+                    for at, row in enumerate(rows)
                 ]
                 quantiles, known = quantiles + np.stack(offsets), _CALIBRATION_LEVELS
             if reach > horizon:
@@ -207,7 +224,7 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         for group in np.split(order, np.flatnonzero(np.diff(passes[order])) + 1):
             yield from (group[start : start + size] for start in range(0, len(group), size))
 
-    def _predict(self, histories: Histories, horizon: int, seed: int) -> np.ndarray:
+    def _predict(self, histories: Histories, horizon: int, sampling: Sampling) -> np.ndarray:
         """The model's own levels in the series' units, rolling over on the median past the model's reach."""
         reach, length, levels = self.model_prediction_length, self.model_context_length, self.model_levels
         scaled = Scaled.of(histories.values, length)
@@ -215,7 +232,9 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         self.model.eval()
         for done in range(0, horizon, reach):
             with torch.inference_mode():
-                parts.append(self._forward(values, histories=histories, horizon=min(reach, horizon - done), seed=seed))
+                parts.append(
+                    self._forward(values, histories=histories, horizon=min(reach, horizon - done), sampling=sampling)
+                )
             if done + reach < horizon:
                 median = at_levels(parts[-1], levels, [0.5])[..., 0]
                 values = np.concatenate([values, median], 1, dtype=np.float32)[:, -length:]
@@ -225,7 +244,7 @@ class ForecastingPipeline(PublishMixin, Pipeline):
             quantiles = median + carry_spread(quantiles - median, reach)
         return scaled.restore(quantiles)
 
-    def _calibrate(self, history: Histories, reach: int, horizon: int, seed: int, name: str) -> np.ndarray:
+    def _calibrate(self, history: Histories, reach: int, horizon: int, sampling: Sampling, name: str) -> np.ndarray:
         """Quantile offsets for a point forecaster, from its errors at earlier origins of the same series."""
         values = history.values[0]
         seen = np.flatnonzero(~np.isnan(values))
@@ -242,4 +261,4 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         leads = min(horizon, max(1, (len(values) - ends[0]) // 2))
         earlier = history.take([0] * len(ends)).with_values([values[:end] for end in ends])
         actual = np.pad(values, (0, leads), constant_values=np.nan)[ends[:, None] + np.arange(leads)]
-        return error_offsets(actual - self._predict(earlier, leads, seed)[..., 0], reach, _CALIBRATION_LEVELS)
+        return error_offsets(actual - self._predict(earlier, leads, sampling)[..., 0], reach, _CALIBRATION_LEVELS)

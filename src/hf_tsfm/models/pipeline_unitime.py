@@ -9,7 +9,7 @@ import torch
 
 from .histories import Histories, Scaled
 from .instructions_unitime import encode_frequencies, encode_instructions, frequency_instruction
-from .pipeline_forecasting import ForecastingPipeline
+from .pipeline_forecasting import ForecastingPipeline, Sampling
 
 _CHOICE_BATCH = 256
 
@@ -71,7 +71,9 @@ class UniTimePipeline(ForecastingPipeline):
                 for column, text in enumerate(options):
                     told = replace(batch, texts=[text] * len(rows))
                     with torch.inference_mode():
-                        forecast = self._forward(values[:, :-steps], histories=told, horizon=steps, seed=0).mean(-1)
+                        forecast = self._forward(
+                            values[:, :-steps], histories=told, horizon=steps, sampling=Sampling()
+                        ).mean(-1)
                     errors[rows, column] = np.nanmean(np.square(forecast - values[:, -steps:]), 1)
         return errors
 
@@ -98,7 +100,7 @@ class UniTimePipeline(ForecastingPipeline):
             inputs = {name: tensor.to(self.model.device) for name, tensor in inputs.items()}
             yield rows, self.model(**inputs, patch_stride=stride, prediction_length=horizon)
 
-    def _forward(self, values: np.ndarray, *, histories: Histories, horizon: int, seed: int) -> np.ndarray:
+    def _forward(self, values: np.ndarray, *, histories: Histories, horizon: int, sampling: Sampling) -> np.ndarray:
         quantiles = np.empty((len(values), horizon, len(self.model_levels)), np.float32)
         for rows, output in self._passes(values, histories, horizon):
             result = (

@@ -15,15 +15,27 @@ class MuonWithAdamW(torch.optim.Optimizer):
         self, matrices: list[Tensor], others: list[Tensor], lr: float, weight_decay: float, betas: tuple[float, float]
     ) -> None:
         self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.Muon(matrices, lr=lr, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, lr=lr, betas=betas, weight_decay=0.0, fused=True),
+            torch.optim.Muon(matrices, lr=lr, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw")
         ]
+        if others:
+            self.parts.append(torch.optim.AdamW(others, lr=lr, betas=betas, weight_decay=0.0, fused=True))
         super().__init__([part.param_groups[0] for part in self.parts], {})
 
     def step(self, closure: Any = None) -> Any:
         for part, group in zip(self.parts, self.param_groups, strict=True):
             part.param_groups, part.state = [group], self.state  # Loading a state dict replaces both.
             part.step()
+
+
+def muon_for(model: nn.Module, blocks: str, args: Any) -> MuonWithAdamW:
+    """Muon on the trainable matrices that have `blocks` in their name."""
+    trained = [(name, weight) for name, weight in model.named_parameters() if weight.requires_grad]
+    matrices: dict[str, Tensor] = {name: weight for name, weight in trained if blocks in name and weight.ndim == 2}
+    if not matrices:
+        raise ValueError("`muon` updates the backbone's matrices, and these are frozen. Turn it off.")
+    others: list[Tensor] = [weight for name, weight in trained if name not in matrices]
+    betas = (args.adam_beta1, args.adam_beta2)
+    return MuonWithAdamW([*matrices.values()], others, args.learning_rate, args.weight_decay, betas)
 
 
 class TrainableRows(nn.Embedding):

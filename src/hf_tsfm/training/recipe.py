@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Sequence
 from dataclasses import fields
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,10 +12,11 @@ import torch
 import yaml
 from transformers import HfArgumentParser
 
+from hf_tsfm.extras import require
 from hf_tsfm.models.fast_ops import has_native_bfloat16
-from hf_tsfm.training.unitime_config import UniTimeTrainingConfig
 
 RECIPES = Path(__file__).parent / "recipes"
+_CONFIGS = {"unitime": "UniTimeTrainingConfig", "chattime": "ChatTimeTrainingConfig"}
 
 
 class _Parser(HfArgumentParser):
@@ -44,9 +46,22 @@ def read_recipe(recipe: str | Path) -> dict[str, Any]:
     return settings if parent is None else read_recipe(parent) | settings
 
 
-def parse_arguments(words: Sequence[str]) -> dict[str, Any]:
+def architecture_of(recipe: str | Path) -> str:
+    architecture = read_recipe(recipe).get("architecture", "unitime")
+    if architecture not in _CONFIGS:
+        raise ValueError(f"The recipe's `architecture` is {architecture!r}; choose {' or '.join(_CONFIGS)}.")
+    return architecture
+
+
+def _config_class(recipe: str | Path) -> Any:
+    if (architecture := architecture_of(recipe)) == "chattime":
+        require("trl", "train")
+    return getattr(import_module(f"hf_tsfm.training.{architecture}_config"), _CONFIGS[architecture])
+
+
+def parse_arguments(recipe: str | Path, words: Sequence[str]) -> dict[str, Any]:
     """The training arguments that command-line words set, such as `--max-steps 10 --data a.csv --data b.csv`."""
-    parser = _Parser(UniTimeTrainingConfig, prog="hf-tsfm train RECIPE", allow_abbrev=False, usage="%(prog)s [options]")
+    parser = _Parser(_config_class(recipe), prog="hf-tsfm train RECIPE", allow_abbrev=False, usage="%(prog)s [options]")
     for action in parser._actions:
         action.default = argparse.SUPPRESS
     return vars(parser.parse_args(words))
@@ -73,11 +88,20 @@ def _with_overrides(settings: dict[str, Any], overrides: dict[str, Any]) -> dict
     return merged
 
 
-def build_config(recipe: str | Path, overrides: dict[str, Any]) -> UniTimeTrainingConfig:
-    settings = _with_overrides(read_recipe(recipe), overrides)
-    known = {field.name: field for field in fields(UniTimeTrainingConfig) if field.init}
+def build_stages(recipe: str | Path, overrides: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of each of a recipe's `stages`: the recipe's, then the stage's own, then `overrides`."""
+    shared = {name: value for name, value in read_recipe(recipe).items() if name != "architecture"}
+    stages = shared.pop("stages", None) or {"adapter": {}}
+    if not isinstance(stages, dict) or not all(isinstance(each, dict) for each in stages.values()):
+        raise ValueError("`stages` must map each stage's name to its training arguments.")
+    kind = _config_class(recipe)
+    return {str(name): _build(kind, _with_overrides(shared | own, overrides)) for name, own in stages.items()}
+
+
+def _build(kind: Any, settings: dict[str, Any]) -> Any:
+    known = {field.name: field for field in fields(kind) if field.init}
     if unknown := [name for name in settings if name not in known]:
-        raise ValueError(f"{unknown[0]!r} is not a training argument. `hf-tsfm train --options` lists them.")
+        raise ValueError(f"{unknown[0]!r} is not a training argument. `hf-tsfm train RECIPE --options` lists them.")
     for name, value in settings.items():
         if isinstance(value, str) and isinstance(known[name].default, float):
             settings[name] = float(value)  # YAML reads 1e-4 as text.
@@ -91,4 +115,4 @@ def build_config(recipe: str | Path, overrides: dict[str, Any]) -> UniTimeTraini
         settings["bf16"] = native and not settings.get("fp16")
     if not settings.get("output_dir"):
         raise ValueError("Say where to write the model with `output_dir`.")
-    return UniTimeTrainingConfig(**settings)
+    return kind(**settings)

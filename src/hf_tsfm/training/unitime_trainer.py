@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -18,13 +17,13 @@ from transformers.pytorch_utils import Conv1D
 
 from hf_tsfm.data.series import series_column
 from hf_tsfm.data.sources import describe_source
-from hf_tsfm.hub.exporting import export, plain_model
+from hf_tsfm.hub.exporting import plain_model
 from hf_tsfm.hub.facts import Facts, facts_of, weights_fingerprint
-from hf_tsfm.hub.loading import quiet
-from hf_tsfm.hub.publishing import publish
+from hf_tsfm.hub.loading import shareable_name
 from hf_tsfm.models.instructions_unitime import encode_instructions, frequency_instruction
 from hf_tsfm.training.domains import Domain, as_domains, training_feeds, validation_feeds
-from hf_tsfm.training.optimizers import MuonWithAdamW, TrainableRows
+from hf_tsfm.training.optimizers import TrainableRows, muon_for
+from hf_tsfm.training.publishing import PublishingTrainer
 from hf_tsfm.training.unitime_batches import DomainBatches
 from hf_tsfm.training.unitime_config import UniTimeTrainingConfig
 
@@ -54,7 +53,7 @@ def _validation_batches(
     }
 
 
-class UniTimeTrainer(Trainer):
+class UniTimeTrainer(PublishingTrainer, Trainer):
     """Trains on batches of one domain each, and validates on the end of every domain.
 
     Args:
@@ -100,8 +99,7 @@ class UniTimeTrainer(Trainer):
                 warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT sets it right for each kind of layer.
                 model = get_peft_model(model, replace(peft_config, task_type=None))
             model.push_to_hub = model.get_base_model().push_to_hub  # PEFT's own would upload bare adapters, in public.
-        self._wants_push, args.push_to_hub = args.push_to_hub, False  # The Trainer's own upload would send pickles.
-        self._hub_token, args.hub_token = args.hub_token, None  # Checkpoints store the arguments.
+        self.hold_back_upload(args)
         if args.ddp_find_unused_parameters is None:
             args.ddp_find_unused_parameters = True  # A short history skips the layers for pooled steps.
         super().__init__(
@@ -147,16 +145,7 @@ class UniTimeTrainer(Trainer):
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         if self.optimizer is None and self.args.muon:
-            args = self.args
-            trained = [(name, weight) for name, weight in self.model.named_parameters() if weight.requires_grad]
-            matrices = {name: weight for name, weight in trained if "backbone.h." in name and weight.ndim == 2}
-            if not matrices:
-                raise ValueError("`muon` updates the backbone's matrices, and these are frozen. Turn it off.")
-            others = [weight for name, weight in trained if name not in matrices]
-            betas = (args.adam_beta1, args.adam_beta2)
-            self.optimizer: Any = MuonWithAdamW(
-                [*matrices.values()], others, args.learning_rate, args.weight_decay, betas
-            )
+            self.optimizer: Any = muon_for(self.model, "backbone.h.", self.args)
         return super().create_optimizer(model)
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
@@ -194,13 +183,6 @@ class UniTimeTrainer(Trainer):
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
-    def train(self, *args: Any, **kwargs: Any) -> Any:
-        result = super().train(*args, **kwargs)
-        if self._wants_push:
-            self.save_model()
-            self.push_to_hub()
-        return result
-
     def final_model(self) -> Any:
         """The trained model as a plain `UniTimeModel`, with adapters and trained token rows merged into a copy."""
         return plain_model(self.model).eval()
@@ -209,7 +191,7 @@ class UniTimeTrainer(Trainer):
         """What the card of `model`, the result of this run, says about it."""
         args, base = self.args, self.base_facts
         source = self.model.name_or_path or args.backbone
-        name = base.name or (Path(source).resolve().name if source and Path(source).exists() else source)
+        name = base.name or (source and shareable_name(source))
         how = (
             "trained from scratch"
             if not name
@@ -217,8 +199,7 @@ class UniTimeTrainer(Trainer):
             if self.model.name_or_path
             else f"trained around {name}"
         )
-        device = torch.cuda.get_device_name() if args.device.type == "cuda" else args.device.type.upper()
-        steps = f"{self.state.global_step:,} steps on {args.world_size} x {device}" + ", bfloat16" * args.bf16
+        steps = args.describe_steps(self.state.global_step)
         training = {"Training": steps, "Seed": str(args.seed)} | (
             {"Adapters": "merged"} if hasattr(self.model, "peft_config") else {}
         )
@@ -236,24 +217,3 @@ class UniTimeTrainer(Trainer):
             data=data,
             training=training,
         )
-
-    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        """Write the complete repository. The Trainer's checkpoints hold only what resuming takes."""
-        if _internal_call:
-            with quiet():
-                super().save_model(output_dir, _internal_call)
-        elif self.args.should_save:
-            model, folder = self.final_model(), output_dir or self.args.output_dir
-            export(model, folder, tokenizer=self.processing_class, facts=self.card_facts(model), overwrite=True)
-
-    def push_to_hub(self, commit_message: str | None = None, blocking: bool = True, **options: Any) -> str | None:
-        """Upload the complete repository, and wait for it. It is private unless `hub_private_repo` is false."""
-        if not self.args.should_save:
-            return None
-        model = self.final_model()
-        settings = {
-            "tokenizer": self.processing_class,
-            "facts": self.card_facts(model),
-            "commit_message": commit_message,
-        }
-        return publish(model, **{**self.args.upload_options(), "token": self._hub_token, **settings, **options})

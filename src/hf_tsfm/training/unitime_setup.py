@@ -20,15 +20,9 @@ _TABLE_OPTIONS = [each.name for each in fields(TableOptions)]
 _DOMAIN_OPTIONS = [each.name for each in fields(Domain) if each.name != "dataset"]
 
 
-def _mapping(value: Any, name: str) -> dict[str, Any]:
-    if not isinstance(value, dict | None):
-        raise ValueError(f"`{name}` is {value!r}; it must map names to settings, as a JSON object does.")
-    return dict(value or {})
-
-
 def domain_settings(args: UniTimeTrainingConfig, table: Any = None) -> dict[str, dict[str, Any]]:
     """The recipe's domains; or, with `data` or a `table` in memory, one for each, and the recipe's synthetic ones."""
-    settings = _mapping(args.domains, "domains")
+    settings = args.mapping("domains")
     for name, each in settings.items():
         if not isinstance(each, dict) or "source" not in each:
             raise ValueError(f"The domain {name!r} needs a `source`: a file, a folder or a Hub id.")
@@ -62,11 +56,11 @@ def load_domain(settings: dict[str, Any], seed: int) -> Domain:
 
 def build_model(args: UniTimeTrainingConfig, domains: dict[str, Domain]) -> tuple[Any, Any]:
     """The model and its tokenizer: from a checkpoint, around a pretrained GPT-2, or from scratch."""
-    settings = _mapping(args.model_config, "model_config")
-    if unknown := set(settings) - {each.name for each in fields(UniTimeConfig)}:
-        raise ValueError(f"{min(unknown)!r} in `model_config` is not a field of UniTimeConfig.")
+    settings = args.model_settings(UniTimeConfig)
     if args.model:
         pipe = load(args.model, device="cpu", dtype="float32", **settings)
+        if (kind := pipe.model.config.model_type) != UniTimeConfig.model_type:
+            raise ValueError(f"{args.model} is a {kind} model, and this recipe trains UniTime. Use {kind}-finetune.")
         pipe.model.config.check()
         return pipe.model, pipe.tokenizer
     if args.backbone:

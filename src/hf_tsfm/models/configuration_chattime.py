@@ -1,0 +1,80 @@
+"""The configuration of ChatTime."""
+
+from typing import Any
+
+from transformers import LlamaConfig
+
+FORMAT_VERSION = 1
+
+
+def _prompt(system: str, instruction: str, given: str) -> str:
+    return f"{system}\n\n### Instruction:\n{instruction}\n\n### Input:\n{given}\n\n### Response:\n"
+
+
+PROMPTS = {
+    "forecast": _prompt("You forecast time series.", "Write the values that come next.", "{series}"),
+    "context": _prompt("You forecast time series.", "Write the values that come next, given this: {text}", "{series}"),
+    "question": _prompt("You answer questions about time series.", "{text}", "{series}"),
+    "text": _prompt("You follow instructions.", "{text}", "{input}"),
+    "choice": "\n- {choice}",
+    "answer": "{choice}",
+}
+_NEEDED_FIELDS = {
+    "forecast": ["{series}"],
+    "context": ["{series}", "{text}"],
+    "question": ["{series}", "{text}"],
+    "text": ["{text}", "{input}"],
+    "choice": ["{choice}"],
+}
+
+
+class ChatTimeConfig(LlamaConfig):
+    """A Llama's config, with a vocabulary that includes the value words, and how the model is prompted.
+
+    Args:
+        prompts: Templates by task: `forecast`, `context`, `question` and `text`. `choice` lists one choice after a
+            question and `answer` names it; both may use `{choice}` and `{letter}`. Unset ones are the package's.
+        context_length: The most values of history in a prompt.
+        prediction_length: Values decoded before each path is scaled and prompted anew.
+        num_samples: The default number of sampled paths.
+        feedback_stride: A path reads back only every so many of its values, and `###Nan###` for those between.
+        format_version: Raised when what is saved changes.
+    """
+
+    model_type = "chattime"
+
+    prompts: dict[str, str] | None = None
+    context_length: int = 512
+    prediction_length: int = 64
+    num_samples: int = 16
+    feedback_stride: int = 1
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        self.prompts = {**PROMPTS, **(self.prompts or {})}
+        self.check()
+        super().__post_init__(**kwargs)
+        model = "modeling_chattime.ChatTimeModel"
+        self.auto_map = {
+            "AutoConfig": "configuration_chattime.ChatTimeConfig",
+            "AutoModel": model,
+            "AutoModelForCausalLM": model,
+        }
+        self.custom_pipelines = {
+            "time-series-forecasting": {"impl": "pipeline_chattime.ChatTimePipeline", "pt": ["AutoModel"]}
+        }
+
+    def check(self) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(f"This checkpoint has format version {self.format_version}. Upgrade hf-tsfm to open it.")
+        for name, template in (self.prompts or {}).items():
+            if name not in PROMPTS:
+                raise ValueError(f"There is no prompt {name!r}. The prompts are {', '.join(PROMPTS)}.")
+            if wrong := [field for field in _NEEDED_FIELDS.get(name, []) if template.count(field) != 1]:
+                raise ValueError(f"The {name} prompt must hold {wrong[0]} once.")
+        for name in ("context_length", "prediction_length", "num_samples", "feedback_stride"):
+            if getattr(self, name) < 1:
+                raise ValueError(f"`{name}` is {getattr(self, name)}; it must be at least 1.")
+
+
+ChatTimeConfig.register_for_auto_class()

@@ -1,0 +1,111 @@
+"""Turns ChatTime's examples into token ids and labels."""
+
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+from datasets import Dataset
+
+from hf_tsfm.data.synthetic import log_uniform
+from hf_tsfm.models.binning_chattime import NAN_BIN, ValueScale
+from hf_tsfm.models.prompts_chattime import Prompts
+
+IGNORED = -100
+_BATCH = 2000
+
+
+class _Sequence:
+    def __init__(self, tokenizer: Any, separator: list[int]) -> None:
+        self.first, self.separator = tokenizer.first_value_id, separator
+        self.ids: list[int] = []
+        self.labels: list[int] = []
+
+    def add(self, ids: list[int], learn: bool = False) -> None:
+        self.ids += ids
+        self.labels += ids if learn else [IGNORED] * len(ids)
+
+    def add_values(self, bins: np.ndarray, learn: Any, shown: Any = True) -> None:
+        """Separators are fed and `###Nan###` is never drawn, so neither has a loss."""
+        gap = len(self.separator)
+        ids, labels = np.tile([*self.separator, 0], (len(bins), 1)), np.full((len(bins), gap + 1), IGNORED)
+        ids[:, -1] = self.first + np.where(shown, bins, NAN_BIN)
+        labels[:, -1] = np.where(learn & (bins != NAN_BIN), self.first + bins, IGNORED)
+        self.ids += ids.ravel()[gap:].tolist()
+        self.labels += labels.ravel()[gap:].tolist()
+
+
+class _Encoder:
+    def __init__(self, config: Any, tokenizer: Any, args: Any, training: bool) -> None:
+        self.prompts, self.tokenizer, self.separator = Prompts(config, tokenizer), tokenizer, tokenizer.separator_ids
+        self.around = lru_cache(4096)(self.prompts.around_series)
+        self.whole = training and args.objective == "pretrain"
+        self.jitter, self.hide_rate = args.scale_jitter * self.whole, args.hide_rate * training
+        self.stride = 1 if training else config.feedback_stride
+        self.limit = min(args.max_length or np.inf, config.max_position_embeddings)
+        self.rng = np.random.default_rng(args.window_seed)
+        # Where the question comes after the series, one reading of the series serves all questions about it.
+        self.follows_up = training and "{text}" in config.prompts["question"].partition("{series}")[2]
+
+    def _history(self, sequence: _Sequence, before: list[int], bins: np.ndarray) -> None:
+        sequence.add(before)
+        sequence.add_values(bins, self.whole & (np.arange(len(bins)) > 0))
+
+    def _forecast(self, sequence: _Sequence, row: dict[str, Any]) -> None:
+        rng, steps, scale = self.rng, len(row["future"]), ValueScale.of(row["history"])
+        stretch, shift = rng.uniform(-self.jitter, self.jitter, 2)
+        scale = ValueScale(scale.low + scale.span * (shift - stretch) / 2, scale.span * (1 + stretch))
+        before, after = self.around("context" if row["text"] else "forecast", row["text"])
+        self._history(sequence, before, scale.to_bins(row["history"]))
+        sequence.add(after)
+        stride = round(log_uniform(rng, 2, max(2, steps))) if rng.random() < self.hide_rate else self.stride
+        sequence.add_values(scale.to_bins(row["future"]), True, np.arange(steps) % stride == 0)
+
+    def _question(self, sequence: _Sequence, row: dict[str, Any]) -> None:
+        text, answer = row["text"], row["answer"]
+        if row["choices"]:
+            text, answers = self.prompts.with_choices(text, row["choices"])
+            answer = answers[row["choices"].index(answer)]
+        before, after = self.around("question", text)
+        if not sequence.ids:
+            self._history(sequence, before, ValueScale.of(row["history"]).to_bins(row["history"]))
+        sequence.add(after)
+        sequence.add(self.prompts.response(answer), learn=True)
+
+    def _text(self, sequence: _Sequence, row: dict[str, Any]) -> None:
+        sequence.add(self.prompts.instruction(row["text"], row["input"]))
+        sequence.add(self.prompts.response(row["answer"]), learn=True)
+
+    def _group(self, pair: tuple[int, dict[str, Any]]) -> Any:
+        index, row = pair
+        return (row["id"], row["history"]) if self.follows_up and row["task"] == "question" else index
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        sequences = []
+        for _, pairs in groupby(enumerate(batch.to_pylist()), self._group):
+            sequence = _Sequence(self.tokenizer, self.separator)
+            for _, row in pairs:
+                {"question": self._question, "text": self._text}.get(row["task"], self._forecast)(sequence, row)
+            if len(sequence.ids) > self.limit:
+                raise ValueError(
+                    f"The example {row['id']!r} takes {len(sequence.ids):,} tokens, and {self.limit:,} fit. Shorten "
+                    "it, or raise `max_length` if the model reads more."
+                )
+            sequences.append(sequence)
+        kind = pa.list_(pa.int32())
+        return pa.table(
+            {
+                "input_ids": pa.array([each.ids for each in sequences], kind),
+                "labels": pa.array([each.labels for each in sequences], kind),
+            }
+        )
+
+
+def encode_examples(examples: Dataset, config: Any, tokenizer: Any, args: Any, training: bool) -> Dataset:
+    """`input_ids` and `labels`. Outside training, only responses have labels and nothing is altered."""
+    encode = _Encoder(config, tokenizer, args, training)
+    table = pa.concat_tables(map(encode, examples.with_format("arrow").iter(_BATCH)))
+    dataset = Dataset(table, fingerprint=uuid4().hex)
+    return dataset.shuffle(args.window_seed) if training else dataset

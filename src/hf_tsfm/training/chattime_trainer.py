@@ -1,0 +1,192 @@
+"""The `SFTTrainer` of ChatTime."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from peft import LoraConfig, get_peft_model
+from torch import Tensor, nn
+from transformers import IntervalStrategy, PreTrainedConfig, set_seed
+from transformers.utils import cached_file, extract_commit_hash
+from trl import SFTTrainer
+
+from hf_tsfm.hub.adapters import Adapter, chattime_config, read_weights
+from hf_tsfm.hub.facts import Facts, stored_facts, weights_fingerprint
+from hf_tsfm.hub.loading import locate, quiet, shareable_name
+from hf_tsfm.models.configuration_chattime import ChatTimeConfig
+from hf_tsfm.training import packed_attention
+from hf_tsfm.training.chattime_config import ChatTimeTrainingConfig
+from hf_tsfm.training.chattime_loss import summed_loss
+from hf_tsfm.training.chattime_tokens import encode_examples
+from hf_tsfm.training.optimizers import muon_for
+from hf_tsfm.training.publishing import PublishingTrainer
+from hf_tsfm.training.value_rows import ValueRows
+
+_PROJECTIONS = [f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")]
+
+
+def _starting_point(args: ChatTimeTrainingConfig) -> tuple[str, Adapter, bool]:
+    """The checkpoint to start from, the adapter to train, and whether that checkpoint holds this adapter."""
+    if not (args.model or args.backbone):
+        raise ValueError("Name a ChatTime checkpoint as `model`, or a Llama as `backbone`.")
+    source = locate(args.model or str(args.backbone))
+    if adapter := Adapter.read(source):
+        return source, adapter, True
+    if (
+        args.model
+        and (kind := PreTrainedConfig.get_config_dict(source)[0].get("model_type")) != ChatTimeConfig.model_type
+    ):
+        raise ValueError(f"{args.model} is a {kind!r} model, and this recipe trains ChatTime. A Llama is a `backbone`.")
+    base, revision = str(Path(source).resolve()), None
+    if not Path(source).is_dir():
+        base, revision = source, extract_commit_hash(cached_file(source, "config.json"), None)
+    return source, Adapter(base, revision, args.load_in_4bit, args.lora_rank, args.lora_alpha, args.value_basis), False
+
+
+class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
+    """Trains an adapter on `args.model` or `args.backbone`. A model that is stored as an adapter goes on training it.
+
+    Args:
+        train_dataset: Examples of any of the four tasks, as the dataset builders give them.
+        eval_dataset: Such examples, or several sets of them by name.
+        credits: The `name` and `credit` of each source, for the card.
+    """
+
+    def __init__(
+        self,
+        args: ChatTimeTrainingConfig,
+        train_dataset: Dataset,
+        eval_dataset: Dataset | Mapping[str, Dataset] | None = None,
+        credits: list[dict[str, str]] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(args, ChatTimeTrainingConfig):
+            raise ValueError("`args` must be a ChatTimeTrainingConfig, which takes all that SFTConfig does.")
+        set_seed(args.seed)
+        self.source, self.adapter, stored = _starting_point(args)
+        self.base_facts, self.credits = stored_facts(self.source), credits or []
+        self.plain_config = chattime_config(self.source, **args.model_settings(ChatTimeConfig))
+        with quiet():
+            dtype = torch.bfloat16 if args.bf16 else torch.float32
+            network, tokenizer = self.adapter.load_base(self.plain_config, dtype, args.device)
+        self.plain_config.vocab_size = network.config.vocab_size
+        lora = LoraConfig(r=self.adapter.rank, lora_alpha=self.adapter.alpha, target_modules=_PROJECTIONS)
+        self.network, model = network, get_peft_model(network, lora)
+        network.value_rows = ValueRows(network, tokenizer, self.adapter.value_basis)
+        if network.value_rows.is_new and not stored and args.objective != "pretrain":
+            raise ValueError("The value words of a new model are untrained. Start with `objective` pretrain.")
+        network.value_rows.requires_grad_(args.objective == "pretrain")
+        model.push_to_hub = network.push_to_hub = self._push_model  # PEFT's own would upload bare adapters, in public.
+
+        named = eval_dataset if isinstance(eval_dataset, Mapping) else {"": eval_dataset}
+        held_out = {
+            name: encode_examples(each, network.config, tokenizer, args, False) for name, each in named.items() if each
+        }
+        if not held_out:
+            args.eval_strategy = IntervalStrategy.NO
+            args.load_best_model_at_end, args.metric_for_best_model = False, None
+        self.hold_back_upload(args)
+        args.ddp_find_unused_parameters = False
+        super().__init__(
+            model,
+            args,
+            train_dataset=encode_examples(train_dataset, network.config, tokenizer, args, True),
+            eval_dataset=held_out.get("", held_out or None),
+            processing_class=tokenizer,
+            **kwargs,
+        )
+        for weight in self.adapter_weights().values():
+            weight.data = weight.data.float()  # On a 4-bit base TRL lowers them to bfloat16, where small steps vanish.
+        if stored:
+            self._load_from_checkpoint(self.source)
+
+    def adapter_weights(self) -> dict[str, Tensor]:
+        """By their names in an adapter's file."""
+        return {
+            name.removesuffix(".default.weight"): weight
+            for name, weight in self.network.named_parameters()
+            if re.search(r"\.lora_[AB]\.|^value_rows\.", name)
+        }
+
+    def compute_loss(
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        labels, inputs = inputs["labels"], {name: value for name, value in inputs.items() if name != "labels"}
+        outputs = model(**inputs, use_cache=False, logits_to_keep=labels.new_zeros(0), output_hidden_states=True)
+        count = (labels[:, 1:] >= 0).sum() if num_items_in_batch is None else num_items_in_batch
+        loss = summed_loss(self.network, outputs.hidden_states[-1], labels, self.args) / max(1, int(count))
+        if self.args.average_tokens_across_devices and num_items_in_batch is not None:
+            loss = loss * self.accelerator.num_processes
+        if model.training:
+            self._total_train_tokens += inputs["input_ids"].numel() * self.accelerator.num_processes
+        return (loss, outputs) if return_outputs else loss
+
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
+        if self.optimizer is None and self.args.muon:
+            self.optimizer: Any = muon_for(self.network, "model.layers.", self.args)
+        return super().create_optimizer(model)
+
+    def floating_point_ops(self, inputs: dict[str, Any]) -> int:
+        return 0  # The Trainer's estimate walks all parameters at every step.
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        config = self.network.config
+        usual = config._attn_implementation
+        config._attn_implementation = packed_attention.NAME if self.args.device.type == "cpu" else usual
+        try:
+            return super().train(*args, **kwargs)
+        finally:
+            config._attn_implementation = usual
+
+    def _final_weights(self) -> dict[str, Tensor]:
+        dtype = getattr(torch, self.args.save_dtype)
+        weights = {name: weight.detach().to(dtype) for name, weight in self.adapter_weights().items()}
+        if not all(weight.isfinite().all() for weight in weights.values()):
+            raise ValueError("Training diverged, so no model was written. Lower `learning_rate`.")
+        return weights
+
+    def final_model(self) -> Any:
+        """A plain `ChatTimeModel` in the config's dtype, with the adapter merged into the base that it trained on."""
+        with quiet():
+            return self.adapter.merge(self.plain_config, self._final_weights(), self.plain_config.dtype)[0]
+
+    def save_adapter(self, folder: str | Path, facts: Facts) -> None:
+        """Write the adapter alone. `hf_tsfm.load` opens it wherever its base is at hand."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        facts.save(Path(folder))
+        self.adapter.save(Path(folder), self.plain_config, self._final_weights())
+
+    def card_facts(self, model: Any) -> Facts:
+        """What the card of `model`, the result of this run, says about it."""
+        base, args = self.base_facts, self.args
+        name = (base.base_model if Adapter.read(self.source) else base.name) or shareable_name(self.adapter.base)
+        label = {"pretrain": "Continued pre-training", "instruct": "Instruction tuning"}[args.objective]
+        training = {key: value for key, value in base.training.items() if key != "Recipe"}
+        steps = args.describe_steps(self.state.global_step) + ", 4-bit base" * self.adapter.four_bit
+        training[label] = "; then ".join(filter(None, [training.get(label), steps]))
+        return Facts(
+            weights_fingerprint(model),
+            origin=f"It is {name} with a LoRA adapter of rank {self.adapter.rank} merged in.",
+            license=args.license or (base.license if base.weights else "other"),
+            base_model=name,
+            data=[*self.credits, *(each for each in base.data if each not in self.credits)],
+            training=training | {"Seed": str(args.seed)},
+        )
+
+    def create_model_card(self, *args: Any, **kwargs: Any) -> None:
+        """TRL would write its own card at every checkpoint. Ours comes with `save_model`."""
+
+    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
+        self.adapter.save(Path(output_dir or self.args.output_dir), self.plain_config, self.adapter_weights())
+
+    @torch.no_grad()
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
+        stored = read_weights(resume_from_checkpoint)
+        for name, weight in self.adapter_weights().items():
+            weight.copy_(stored[name])
+
+    def _load_best_model(self) -> None:
+        self._load_from_checkpoint(self.state.best_model_checkpoint)

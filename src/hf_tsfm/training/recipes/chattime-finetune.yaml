@@ -1,0 +1,23 @@
+# Goes on training a ChatTime checkpoint on your own series, or on a dataset of examples.
+architecture: chattime
+model: chattime-small
+objective: instruct
+max_steps: 100
+packing: true
+max_length: 1024
+pad_to_multiple_of: 32
+per_device_train_batch_size: 1
+per_device_eval_batch_size: 1
+activation_checkpointing: false
+label_spread: 20
+distance_weight: 10
+answer_weight: 20
+hide_rate: 0.5
+learning_rate: 1.0e-4
+warmup_steps: 0.05
+lr_scheduler_type: linear
+bf16: auto
+save_steps: 50
+save_total_limit: 2
+logging_steps: 10
+disable_tqdm: false

@@ -1,0 +1,73 @@
+# The embedded adapter. It trains on the base's own bfloat16 weights, so that it loads without bitsandbytes.
+architecture: chattime
+backbone: HuggingFaceTB/SmolLM2-135M-Instruct
+license: apache-2.0
+load_in_4bit: false
+lora_rank: 12
+lora_alpha: 96
+value_basis: 128
+model_config:
+  dtype: float32
+  prediction_length: 144
+  feedback_stride: 1
+  # The response starts with the history, so that no heading breaks a season. A question follows its series.
+  prompts:
+    forecast: "Analyst.\n\n### Instruction:\nForecast.\n\n### Response:\n{series}"
+    context: "Analyst.\n\n### Instruction:\nForecast.\n\n### Input:\n{text}\n\n### Response:\n{series}"
+    question: "Analyst.\n\n### Input:\n{series}\n\n### Instruction:\n{text}\n\n### Response:\n"
+    text: "Analyst.\n\n### Instruction:\n{text}\n\n### Input:\n{input}\n\n### Response:\n"
+
+label_spread: 20
+distance_weight: 10
+answer_weight: 20
+hide_rate: 0.5
+scale_jitter: 0.2
+packing: true
+max_length: 768
+pad_to_multiple_of: 32
+per_device_train_batch_size: 1
+per_device_eval_batch_size: 1
+activation_checkpointing: false
+muon: true
+learning_rate: 6.0e-4
+adam_beta2: 0.98
+warmup_steps: 20
+max_grad_norm: 1.0
+bf16: auto
+seed: 0
+save_steps: 100
+save_total_limit: 2
+logging_steps: 25
+disable_tqdm: false
+save_dtype: float16
+
+stages:
+  pretrain:
+    objective: pretrain
+    lr_scheduler_type: constant_with_warmup
+    max_steps: 4000
+    examples:
+      cycles: {slices: "synthetic:cycles:4000", count: 5000, cluster: false, windows: [[40, 24, 16], [72, 32, 16], [132, 48, 16]]}
+      hourly:
+        slices: ["corpus:beijing_weather", "corpus:nyc_airport_weather", "corpus:m4", "corpus:eia_demand", "corpus:pjm_load",
+                 "corpus:auckland_pedestrians", "corpus:power_prices", "corpus:valencia_air"]
+        count: 6000
+        windows: [[48, 24, 5], [72, 24, 5], [120, 24, 5]]
+      fine:
+        slices: ["synthetic:seasonal:1000", "corpus:aus_demand", "corpus:solar_pv", "corpus:hangzhou_metro"]
+        count: 800
+        windows: [[192, 96, 37], [320, 144, 37]]
+      coarse:
+        slices: ["corpus:m1", "corpus:m3", "corpus:tourism", "corpus:us_births", "corpus:vehicle_trips",
+                 "corpus:wikipedia_views", "corpus:ausgrid_weekly", "synthetic:trend:500"]
+        count: 3000
+        windows: [[14, 7, 3], [28, 14, 3], [48, 16, 3]]
+      questions: {questions: 15000, lengths: [64, 64, 128, 64, 64, 128, 64, 256, 64, 128, 64, 64, 128, 256, 64, 512]}
+      metro_traffic: {context: metro_traffic, count: 600, periods: [2, 3]}
+      bike_hourly: {context: bike_hourly, count: 600, periods: [2, 3]}
+      seoul_bike: {context: seoul_bike, count: 400, periods: [2, 3]}
+      chat: {source: "synthetic:chat", count: 300}
+  instruct:
+    objective: instruct
+    max_steps: 700
+    examples: {}
