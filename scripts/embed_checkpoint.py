@@ -1,27 +1,38 @@
-"""Makes a trained model an embedded one: python scripts/embed_checkpoint.py FOLDER NAME [RESULTS.json ...]"""
+"""Makes a trained model or adapter an embedded one, with the scores of benchmark files on its card."""
 
+import argparse
 import shutil
 import sys
 from pathlib import Path
 
+from hf_tsfm.hub.adapters import ADAPTER_FILES, Adapter
 from hf_tsfm.hub.exporting import describe
 from hf_tsfm.hub.loading import CHECKPOINTS, load
 
-FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+MODEL_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 SIZE_LIMIT = 8_000_000
 
 
-def main(folder: str, name: str, *results: str) -> None:
-    if sum((Path(folder) / file).stat().st_size for file in FILES) > SIZE_LIMIT:
-        sys.exit(f"{folder} is over {SIZE_LIMIT:,} bytes.")
-    facts = describe(load(Path(folder), device="cpu"), results)
-    facts.name = name
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("name")
+    parser.add_argument("results", nargs="*")
+    parser.add_argument("--compute", help="The time and hardware that training took.")
+    parser.add_argument("--note", action="append", default=[], help="A limit to state on the card. Repeat for more.")
+    args = parser.parse_args()
+    files = ADAPTER_FILES if Adapter.read(args.folder) else MODEL_FILES
+    if sum((args.folder / file).stat().st_size for file in files) > SIZE_LIMIT:
+        sys.exit(f"{args.folder} is over {SIZE_LIMIT:,} bytes.")
+    facts = describe(load(args.folder, device="cpu"), args.results)
+    facts.name, facts.limits = args.name, args.note
+    facts.training |= {"Compute": args.compute} if args.compute else {}
     facts.results = [result for result in facts.results if result["suite"] != "validation data"]
-    (CHECKPOINTS / name).mkdir(exist_ok=True)
-    for file in FILES:
-        shutil.copyfile(Path(folder) / file, CHECKPOINTS / name / file)
-    facts.save(CHECKPOINTS / name)
+    (CHECKPOINTS / args.name).mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copyfile(args.folder / file, CHECKPOINTS / args.name / file)
+    facts.save(CHECKPOINTS / args.name)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

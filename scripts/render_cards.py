@@ -20,6 +20,8 @@ def render(target: Path) -> None:
             hf_tsfm.build_dataset(sources, Path(scratch) / name, license="apache-2.0")
             for name, sources in DATASETS.items()
         ]
+        questions = {"questions": {"questions": 2400}}
+        built.append(hf_tsfm.build_examples(questions, Path(scratch) / "chattime-questions", license="apache-2.0"))
         for folder in built:
             (target / folder.name).mkdir(parents=True, exist_ok=True)
             for path in [folder / "README.md", *folder.glob("*.png")]:

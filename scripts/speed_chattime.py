@@ -37,7 +37,7 @@ def main() -> None:
         f"one token a value, {BATCH} series": (BATCH, False, 1),
         f"one token a value, the checkpoint's feedback stride of {own_stride}": (1, False, own_stride),
     }
-    jobs = {"plain": plain, **{name: partial(ours, *case) for name, case in cases.items()}}
+    jobs = {"plain": partial(plain)} | {name: partial(ours, *case) for name, case in cases.items()}
     seconds = median_seconds(jobs, args.rounds, pipe.device)
     print(
         f"{args.dtype}, {torch.get_num_threads()} threads, per series\nthe authors' decoding: {seconds['plain']:.2f} s"

@@ -16,7 +16,7 @@ from transformers import LlamaForCausalLM, TokenizersBackend
 
 import hf_tsfm
 from hf_tsfm.models import pipeline_chattime
-from hf_tsfm.models.binning_chattime import BINS, ValueScale
+from hf_tsfm.models.binning_chattime import BINS, ValueScale, thinned
 
 CHOICES = ["upward", "downward", "none"]
 QUICK = {"prediction_length": 5, "num_samples": 4}
@@ -161,8 +161,8 @@ def test_bad_input_gets_a_clear_error(tiny_chat, call, message):
 def test_thinning_a_long_series_keeps_its_spike_and_its_spread():
     values = np.random.default_rng(0).normal(size=20_000)
     values[12_345] = 30
-    thinned = pipeline_chattime._condensed(values, 512)
-    assert len(thinned) <= 512 and thinned.max() == 30 and 0.9 < thinned[thinned < 30].std() < 1.1
+    kept = thinned(values, 512)
+    assert len(kept) <= 512 and kept.max() == 30 and 0.9 < kept[kept < 30].std() < 1.1
 
 
 @pytest.fixture

@@ -165,3 +165,17 @@ def test_the_wrong_kind_of_model_gets_one_line(cli, converted, wide_csv, tmp_pat
     words = ["--data", wide_csv, "--output-dir", tmp_path / "out", "--model"]
     assert "Use chattime-finetune" in cli("train", "finetune", *words, converted).err
     assert "trains ChatTime" in cli("train", "chattime-finetune", "--cluster", "false", *words, "unitime-mini").err
+
+
+def test_the_probe_is_told_each_series_features_and_is_left_out_of_the_model(llamas, tmp_path):
+    prompts = read_recipe("chattime-small")["model_config"]["prompts"]
+    settings = {"load_in_4bit": False, "feature_weight": 5, "model_config": {"prompts": prompts, "question_length": 16}}
+    shared = {"task": "question", "id": "a", "history": np.arange(32.0), "text": "Well?", "answer": "Yes."}
+    examples = example_dataset([{**shared, "label": "trend: down"}, {**shared, "label": "outlier: spike"}])
+    trainer = hf_tsfm.ChatTimeTrainer(arguments(tmp_path, backbone=str(llamas[True]), **settings), examples)
+    trainer.train()
+    (row,), probe = trainer.train_dataset, trainer.network.probe
+    assert sum(token >= trainer.processing_class.first_value_id for token in row["input_ids"]) == 16
+    state = trainer.model(torch.tensor([row["input_ids"]]), output_hidden_states=True).hidden_states[1][0]
+    logits = (state[probe.positions(torch.tensor(row["labels"]))] @ probe.weight.T).mean(0).view(3, 4)
+    assert logits.argmax(0).tolist() == [2, 0, 0, 1] and not hasattr(trainer.final_model(), "probe")

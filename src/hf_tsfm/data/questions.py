@@ -74,7 +74,7 @@ def labelled_series(rng: Generator, length: int, labels: dict[str, str]) -> np.n
 
 
 def _pick(rng: Generator, options: Sequence[Any]) -> Any:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def _worded(rng: Generator, feature: str, label: str, wording: str, varied: bool) -> dict[str, Any]:

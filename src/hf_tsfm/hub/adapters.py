@@ -67,7 +67,7 @@ class Adapter:
     def save(self, folder: Path, config: Any, weights: dict[str, Tensor]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, folder / WEIGHTS_FILE)
-        config.save_pretrained(folder)
+        config.to_json_file(folder / "config.json")
         (folder / SETTINGS_FILE).write_text(json.dumps(asdict(self), indent=1) + "\n")
 
     def load_tokenizer(self, **hub_options: Any) -> Any:

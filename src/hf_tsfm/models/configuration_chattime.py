@@ -35,6 +35,7 @@ class ChatTimeConfig(LlamaConfig):
         prompts: Templates by task: `forecast`, `context`, `question` and `text`. `choice` lists one choice after a
             question and `answer` names it; both may use `{choice}` and `{letter}`. Unset ones are the package's.
         context_length: The most values of history in a prompt.
+        question_length: A longer series is thinned to this for a question.
         prediction_length: Values decoded before each path is scaled and prompted anew.
         num_samples: The default number of sampled paths.
         feedback_stride: A path reads back only every so many of its values, and `###Nan###` for those between.
@@ -45,6 +46,7 @@ class ChatTimeConfig(LlamaConfig):
 
     prompts: dict[str, str] | None = None
     context_length: int = 512
+    question_length: int = 512
     prediction_length: int = 64
     num_samples: int = 16
     feedback_stride: int = 1
@@ -72,7 +74,7 @@ class ChatTimeConfig(LlamaConfig):
                 raise ValueError(f"There is no prompt {name!r}. The prompts are {', '.join(PROMPTS)}.")
             if wrong := [field for field in _NEEDED_FIELDS.get(name, []) if template.count(field) != 1]:
                 raise ValueError(f"The {name} prompt must hold {wrong[0]} once.")
-        for name in ("context_length", "prediction_length", "num_samples", "feedback_stride"):
+        for name in ("context_length", "question_length", "prediction_length", "num_samples", "feedback_stride"):
             if getattr(self, name) < 1:
                 raise ValueError(f"`{name}` is {getattr(self, name)}; it must be at least 1.")
 

@@ -44,7 +44,7 @@ class ChatTimeModel(PublishMixin, LlamaForCausalLM):
         wanted = torch.cat([uniforms[..., None], levels.expand(count, paths, steps, -1)], -1).to(self.device)
         branches = Branches(self, prompts, paths, steps * width)
         tokens = branches.lengths.new_tensor([first_value_id + NAN_BIN, *separator]).repeat(count, paths, stride)
-        hidden, bins = branches.last[:, None, None], []
+        hidden, bins = branches.last[:, None, None], list[Tensor]()
         while True:
             for state in hidden.unbind(2):
                 shares = branches.logits(state, slice(first_value_id, first_value_id + BINS)).softmax(-1).cumsum(-1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .binning_chattime import ValueScale
+from .binning_chattime import ValueScale, thinned
 from .frames import notices
 from .histories import Histories, split_series, usable_end, whole_number
 from .pipeline_forecasting import ForecastingPipeline, Sampling
@@ -15,6 +15,7 @@ from .prompts_chattime import Prompts
 
 MAX_STEPS = 4096
 MAX_SAMPLES = 1024
+_QUIET_THINNING = 4
 _LEVELS = (0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99)
 _SPREAD = (torch.arange(50) + 0.5) / 50  # Each path's distribution of the next value counts as this many values.
 _CACHE_BYTES = {"cpu": 1 << 29, "other": 1 << 32}  # For the keys and values of one group of prompts.
@@ -36,17 +37,6 @@ def _uniforms(sampling: Sampling, paths: int, steps: int) -> np.ndarray:
 
 def _trimmed(values: np.ndarray) -> np.ndarray:
     return values[np.argmin(np.isnan(values)) :]
-
-
-def _condensed(values: np.ndarray, length: int) -> np.ndarray:
-    """At most `length` values: from each block its middle one, or one that lies far outside the rest of the block."""
-    size = -(-len(values) // length)
-    blocks = np.ma.masked_invalid(np.pad(values, (-len(values) % size, 0), constant_values=np.nan).reshape(-1, size))
-    distances = abs(blocks - np.ma.median(blocks, 1, keepdims=True))
-    far = distances.max(1).filled(0) > 4 * np.ma.median(distances.max(1))
-    around = np.ma.median(blocks)
-    middle = np.ma.array(np.broadcast_to(abs(np.arange(size) - size // 2), blocks.shape), mask=blocks.mask).argmin(1)
-    return blocks[np.arange(len(blocks)), np.where(far, abs(blocks - around).argmax(1), middle)].filled(np.nan)
 
 
 class ChatTimePipeline(ForecastingPipeline):
@@ -156,7 +146,7 @@ class ChatTimePipeline(ForecastingPipeline):
         Args:
             choices: The possible answers. Without them the answer is free text.
             context_length: Read only this many steps from the end. By default the whole series is read, thinned to the
-                model's length if it is longer.
+                config's `question_length` if it is longer.
             max_new_tokens: The longest free answer.
             name: Names the series in an error.
         """
@@ -189,8 +179,8 @@ class ChatTimePipeline(ForecastingPipeline):
             raise ValueError(f"A question is about one series, not {len(others) + 1}. Ask about each in turn.")
         length = len(series) if context_length is None else whole_number(context_length, "context_length")
         values, _ = usable_end(series, length, lambda: name)
-        if len(values) > self.model_context_length:
-            steps, values = len(values), _condensed(values, self.model_context_length)
+        steps, values = len(values), thinned(values, self.model.config.question_length)
+        if steps > _QUIET_THINNING * len(values):
             notices.warning(
                 f"Series {name} has {steps:,} steps and is thinned to {len(values)}, which can hide short cycles. "
                 "Set `context_length` to ask about its end instead."

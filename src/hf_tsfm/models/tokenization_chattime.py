@@ -80,11 +80,9 @@ class ChatTimeTokenizer(LlamaTokenizer):
         plain = Tokenizer(backend.model)
         plain.normalizer, plain.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
         anchor = "" if start else "\x00"  # No vocabulary merges it with what follows.
-        encoding, ids = plain.encode(anchor + text), []
-        skipped = len(plain.encode(anchor).ids)
-        for index, token, (left, right) in list(zip(encoding.ids, encoding.tokens, encoding.offsets, strict=True))[
-            skipped:
-        ]:
+        encoding, ids = plain.encode(anchor + text), list[int]()
+        tokens = list(zip(encoding.ids, encoding.tokens, encoding.offsets, strict=True))
+        for index, token, (left, right) in tokens[len(plain.encode(anchor).ids) :]:
             spelled = "##" in token and any(
                 left < end + len(anchor) and right > at + len(anchor) for at, end in literal
             )

@@ -30,6 +30,7 @@ class ChatTimeTrainingConfig(RunConfig, SFTConfig):
     label_spread: float = option(0.0, "Spread each target over its neighbours, with this deviation in bins.")
     distance_weight: float = option(0.0, "The weight of a second loss on values, the ranked probability score.")
     answer_weight: float = option(0.0, "Let each text response count as this many values. With 0, each token is one.")
+    feature_weight: float = option(0.0, "The weight, in values, of a probe for each feature of a generated question.")
     hide_rate: float = option(0.0, "The share of forecasts trained with a feedback stride above 1.")
     scale_jitter: float = option(0.0, "In pre-training, blur the scale by this share, so that it foretells no extreme.")
     max_length: int | None = option(2048, "Tokens in a packed row. A longer example is an error, and is never cut.")
@@ -43,6 +44,6 @@ class ChatTimeTrainingConfig(RunConfig, SFTConfig):
         self.check_counts("lora_rank", "max_length")
         if not (0 <= self.hide_rate <= 1 and 0 <= self.scale_jitter < 1):
             raise ValueError("`hide_rate` and `scale_jitter` must lie between 0 and 1.")
-        if min(self.value_basis, self.label_spread, self.distance_weight, self.answer_weight) < 0:
+        if min(self.value_basis, self.label_spread, self.distance_weight, self.answer_weight, self.feature_weight) < 0:
             raise ValueError("`value_basis`, `label_spread` and the weights of losses cannot be negative.")
         super().__post_init__()

@@ -1,6 +1,7 @@
 """ChatTime's loss. With the default arguments it is cross-entropy under the constraint that decoding applies."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -26,14 +27,14 @@ def _value_loss(logits: Tensor, bins: Tensor, step: int, args: Any) -> Tensor:
     return loss + len(bins) * math.log(step)
 
 
-def _text_weights(is_text: Tensor, answer_weight: float) -> Tensor:
-    """For each text target: 1, or its share of its response's weight."""
-    responses = (~is_text).flatten().cumsum(0)[is_text.flatten()]
-    _, owner, lengths = responses.unique_consecutive(return_inverse=True, return_counts=True)
-    return answer_weight / lengths[owner] if answer_weight else torch.ones_like(owner)
+def _run_weights(chosen: Tensor, total: float) -> Tensor:
+    """For each chosen position, its share of the `total` of its unbroken run; or 1, if that is 0."""
+    runs = (~chosen).flatten().cumsum(0)[chosen.flatten()]
+    _, owner, lengths = runs.unique_consecutive(return_inverse=True, return_counts=True)
+    return total / lengths[owner] if total else torch.ones_like(owner)
 
 
-def summed_loss(model: Any, hidden: Tensor, labels: Tensor, args: Any) -> Tensor:
+def _token_loss(model: Any, hidden: Tensor, labels: Tensor, args: Any) -> Tensor:
     """The loss of final states against the labels of the next tokens. Text logits are computed for few of them."""
     hidden, labels, rows, head = hidden[:, :-1], labels[:, 1:], model.value_rows, model.lm_head.weight
     first = rows.rows.start
@@ -51,5 +52,13 @@ def summed_loss(model: Any, hidden: Tensor, labels: Tensor, args: Any) -> Tensor
     any_value = values.logsumexp(-1, keepdim=True) + math.log(step)
     logits = torch.cat([functional.linear(states.to(head.dtype), head[:first]).float(), any_value], -1)
     targets = functional.pad(labels[is_text], (0, len(states) - count), value=first)
-    weights = functional.pad(_text_weights(is_text, args.answer_weight), (0, len(states) - count), value=1)
+    weights = functional.pad(_run_weights(is_text, args.answer_weight), (0, len(states) - count), value=1)
     return loss + (functional.cross_entropy(logits, targets, reduction="none") * weights).sum()
+
+
+def summed_loss(model: Any, hidden_states: Sequence[Tensor], labels: Tensor, args: Any) -> Tensor:
+    loss = _token_loss(model, hidden_states[-1], labels, args)
+    if args.feature_weight:
+        weights = _run_weights(model.probe.positions(labels), args.feature_weight)
+        loss = loss + (model.probe(hidden_states, labels) * weights).sum()
+    return loss

@@ -10,8 +10,9 @@ import pyarrow as pa
 from datasets import Dataset
 
 from hf_tsfm.data.synthetic import log_uniform
-from hf_tsfm.models.binning_chattime import NAN_BIN, ValueScale
+from hf_tsfm.models.binning_chattime import NAN_BIN, ValueScale, thinned
 from hf_tsfm.models.prompts_chattime import Prompts
+from hf_tsfm.training.feature_probe import feature_code
 
 IGNORED = -100
 _BATCH = 2000
@@ -43,11 +44,15 @@ class _Encoder:
         self.around = lru_cache(4096)(self.prompts.around_series)
         self.whole = training and args.objective == "pretrain"
         self.jitter, self.hide_rate = args.scale_jitter * self.whole, args.hide_rate * training
+        self.question_length = config.question_length
         self.stride = 1 if training else config.feedback_stride
         self.limit = min(args.max_length or np.inf, config.max_position_embeddings)
         self.rng = np.random.default_rng(args.window_seed)
         # Where the question comes after the series, one reading of the series serves all questions about it.
         self.follows_up = training and "{text}" in config.prompts["question"].partition("{series}")[2]
+        self.probes = training and args.feature_weight > 0
+        if self.probes and not self.follows_up:
+            raise ValueError("`feature_weight` needs a question prompt with the series before the text.")
 
     def _history(self, sequence: _Sequence, before: list[int], bins: np.ndarray) -> None:
         sequence.add(before)
@@ -63,15 +68,21 @@ class _Encoder:
         stride = round(log_uniform(rng, 2, max(2, steps))) if rng.random() < self.hide_rate else self.stride
         sequence.add_values(scale.to_bins(row["future"]), True, np.arange(steps) % stride == 0)
 
-    def _question(self, sequence: _Sequence, row: dict[str, Any]) -> None:
+    def _question(self, sequence: _Sequence, row: dict[str, Any], code: int | None) -> None:
         text, answer = row["text"], row["answer"]
         if row["choices"]:
             text, answers = self.prompts.with_choices(text, row["choices"])
             answer = answers[row["choices"].index(answer)]
         before, after = self.around("question", text)
-        if not sequence.ids:
-            self._history(sequence, before, ValueScale.of(row["history"]).to_bins(row["history"]))
-        sequence.add(after)
+        if sequence.ids:
+            sequence.add(after)
+        else:
+            values = thinned(np.array(row["history"], float), self.question_length)
+            self._history(sequence, before, ValueScale.of(values).to_bins(values))
+            sequence.add(after)
+            if code is not None:  # From where most of the series has been read.
+                start = len(sequence.ids) - len(after) - len(values) // 5
+                sequence.labels[start:] = [code] * (len(sequence.ids) - start)
         sequence.add(self.prompts.response(answer), learn=True)
 
     def _text(self, sequence: _Sequence, row: dict[str, Any]) -> None:
@@ -86,8 +97,13 @@ class _Encoder:
         sequences = []
         for _, pairs in groupby(enumerate(batch.to_pylist()), self._group):
             sequence = _Sequence(self.tokenizer, self.separator)
-            for _, row in pairs:
-                {"question": self._question, "text": self._text}.get(row["task"], self._forecast)(sequence, row)
+            rows = [row for _, row in pairs]
+            code = feature_code(row["label"] for row in rows) if self.probes else None
+            for row in rows:
+                if row["task"] == "question":
+                    self._question(sequence, row, code)
+                else:
+                    (self._text if row["task"] == "text" else self._forecast)(sequence, row)
             if len(sequence.ids) > self.limit:
                 raise ValueError(
                     f"The example {row['id']!r} takes {len(sequence.ids):,} tokens, and {self.limit:,} fit. Shorten "

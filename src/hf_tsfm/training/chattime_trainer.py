@@ -21,6 +21,7 @@ from hf_tsfm.training import packed_attention
 from hf_tsfm.training.chattime_config import ChatTimeTrainingConfig
 from hf_tsfm.training.chattime_loss import summed_loss
 from hf_tsfm.training.chattime_tokens import encode_examples
+from hf_tsfm.training.feature_probe import FeatureProbe
 from hf_tsfm.training.optimizers import muon_for
 from hf_tsfm.training.publishing import PublishingTrainer
 from hf_tsfm.training.value_rows import ValueRows
@@ -79,6 +80,8 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         if network.value_rows.is_new and not stored and args.objective != "pretrain":
             raise ValueError("The value words of a new model are untrained. Start with `objective` pretrain.")
         network.value_rows.requires_grad_(args.objective == "pretrain")
+        if args.feature_weight:
+            network.probe = FeatureProbe(network.config.hidden_size).to(network.device)
         model.push_to_hub = network.push_to_hub = self._push_model  # PEFT's own would upload bare adapters, in public.
 
         named = eval_dataset if isinstance(eval_dataset, Mapping) else {"": eval_dataset}
@@ -108,7 +111,7 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         return {
             name.removesuffix(".default.weight"): weight
             for name, weight in self.network.named_parameters()
-            if re.search(r"\.lora_[AB]\.|^value_rows\.", name)
+            if re.search(r"\.lora_[AB]\.|^value_rows\.|^probe\.", name)
         }
 
     def compute_loss(
@@ -117,7 +120,7 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         labels, inputs = inputs["labels"], {name: value for name, value in inputs.items() if name != "labels"}
         outputs = model(**inputs, use_cache=False, logits_to_keep=labels.new_zeros(0), output_hidden_states=True)
         count = (labels[:, 1:] >= 0).sum() if num_items_in_batch is None else num_items_in_batch
-        loss = summed_loss(self.network, outputs.hidden_states[-1], labels, self.args) / max(1, int(count))
+        loss = summed_loss(self.network, outputs.hidden_states, labels, self.args) / max(1, int(count))
         if self.args.average_tokens_across_devices and num_items_in_batch is not None:
             loss = loss * self.accelerator.num_processes
         if model.training:
@@ -186,7 +189,8 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
         stored = read_weights(resume_from_checkpoint)
         for name, weight in self.adapter_weights().items():
-            weight.copy_(stored[name])
+            if name in stored or not name.startswith("probe."):
+                weight.copy_(stored[name])
 
     def _load_best_model(self) -> None:
         self._load_from_checkpoint(self.state.best_model_checkpoint)

@@ -42,22 +42,23 @@ disable_tqdm: false
 save_dtype: float16
 
 stages:
-  pretrain:
+  words:
     objective: pretrain
     lr_scheduler_type: constant_with_warmup
-    max_steps: 4000
+    max_steps: 800
     examples:
-      cycles: {slices: "synthetic:cycles:4000", count: 5000, cluster: false, windows: [[40, 24, 16], [72, 32, 16], [132, 48, 16]]}
-      hourly:
-        slices: ["corpus:beijing_weather", "corpus:nyc_airport_weather", "corpus:m4", "corpus:eia_demand", "corpus:pjm_load",
-                 "corpus:auckland_pedestrians", "corpus:power_prices", "corpus:valencia_air"]
+      cycles: &cycles
+        {slices: "synthetic:cycles:4000", count: 5000, cluster: false, windows: [[40, 24, 16], [72, 32, 16], [132, 48, 16]]}
+      hourly: &hourly
+        slices: ["corpus:beijing_weather", "corpus:nyc_airport_weather", "corpus:m4", "corpus:eia_demand",
+                 "corpus:pjm_load", "corpus:auckland_pedestrians", "corpus:power_prices", "corpus:valencia_air"]
         count: 6000
         windows: [[48, 24, 5], [72, 24, 5], [120, 24, 5]]
-      fine:
+      fine: &fine
         slices: ["synthetic:seasonal:1000", "corpus:aus_demand", "corpus:solar_pv", "corpus:hangzhou_metro"]
         count: 800
         windows: [[192, 96, 37], [320, 144, 37]]
-      coarse:
+      coarse: &coarse
         slices: ["corpus:m1", "corpus:m3", "corpus:tourism", "corpus:us_births", "corpus:vehicle_trips",
                  "corpus:wikipedia_views", "corpus:ausgrid_weekly", "synthetic:trend:500"]
         count: 3000
@@ -67,6 +68,23 @@ stages:
       bike_hourly: {context: bike_hourly, count: 600, periods: [2, 3]}
       seoul_bike: {context: seoul_bike, count: 400, periods: [2, 3]}
       chat: {source: "synthetic:chat", count: 300}
+  pretrain:
+    objective: pretrain
+    lr_scheduler_type: constant_with_warmup
+    max_steps: 2600
+    data_seed: 1
+    feature_weight: 20
+    model_config: {question_length: 128}
+    examples:
+      cycles: {<<: *cycles, count: 2200}
+      hourly: {<<: *hourly, count: 3000, cluster: false}
+      fine: {<<: *fine, count: 300, cluster: false}
+      coarse: {<<: *coarse, count: 1000}
+      questions: {questions: 14000, lengths: [64, 64, 128, 64, 64, 256, 64, 64, 512]}
+      metro_traffic: {context: metro_traffic, count: 450, periods: [2, 3]}
+      bike_hourly: {context: bike_hourly, count: 450, periods: [2, 3]}
+      seoul_bike: {context: seoul_bike, count: 300, periods: [2, 3]}
+      chat: {source: "synthetic:chat", count: 150}
   instruct:
     objective: instruct
     max_steps: 700
