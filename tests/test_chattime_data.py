@@ -133,9 +133,28 @@ def test_columns_that_give_the_target_away_are_refused(guided):
     guided["members"] = np.random.default_rng(0).integers(0, 500, len(guided))
     guided["guests"] = guided["rides"] - guided["members"]
     with pytest.raises(ValueError, match="give away 'rides'"):
-        context_examples(guided, target="rides", columns=["members", "guests"])
+        context_examples(guided.assign(fair=np.nan), target="rides", columns=["fair", "members", "guests"])
+    with pytest.raises(ValueError, match=r"'temp'.*1o\.2"):
+        context_examples(
+            guided.assign(temp=guided["temp"].astype("str").mask(guided.index == 7, "1o.2")), columns="temp"
+        )
     with pytest.raises(ValueError, match="cannot also go into the text"):
         context_examples(guided, target="rides", columns=["rides"])
+
+
+def test_context_takes_periods_and_a_column_that_only_tells_ids_apart():
+    months = pd.period_range("2015-01", periods=100, freq="M")
+    shops = [
+        pd.DataFrame({"id": str(n), "month": months, "sales": 1000 * n + seasonal(100), "area": n}) for n in (2, 3)
+    ]
+    rows = context_examples(pd.concat(shops), id_column="id", columns="area", periods=[2])
+    assert rows[0]["text"] == "Sunday 1 January to 1 December. Area: 2."
+
+
+def test_examples_in_a_csv_keep_their_choices(tmp_path):
+    row = {"task": "question", "id": 7, "history": "[1, 2]", "text": "Up?", "choices": '["yes", "no"]', "answer": "yes"}
+    pd.DataFrame([row]).to_csv(tmp_path / "a.csv", index=False)
+    assert read(str(tmp_path / "a.csv"))[0]["choices"] == ["yes", "no"]
 
 
 @pytest.mark.parametrize("name", CONTEXT_SETS)

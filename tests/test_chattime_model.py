@@ -142,6 +142,9 @@ def test_forecasts_follow_scale_seed_and_text(tiny_chat):
         (lambda pipe: pipe([1, 2], text="word " * 3000), r"tokens over the 2,048.*Shorten the text"),
         (lambda pipe: pipe([1, 2], text="x" * 10**7), "10,000,0.. characters"),
         (lambda pipe: pipe([1, 2], prediction_length=5000), "limit is 4,096"),
+        (lambda pipe: pipe([[1], [2] + [np.nan] * 5000]), "Series 1 ends with 5,000"),
+        (lambda pipe: pipe([1, 2], text="caf\udce9"), "not UTF-8"),
+        (lambda pipe: hf_tsfm.load(pipe.model.name_or_path, feedback_stride=0), "`feedback_stride` is 0"),
         (lambda pipe: pipe([1, 2], num_samples=0), "`num_samples` is 0"),
         (lambda pipe: pipe([1, 2], seed=-1), "`seed` is -1"),
         (lambda pipe: pipe.ask([1, 2], "word " * 3000), "tokens over"),
@@ -162,7 +165,7 @@ def test_thinning_a_long_series_keeps_its_spike_and_its_spread():
     values = np.random.default_rng(0).normal(size=20_000)
     values[12_345] = 30
     kept = thinned(values, 512)
-    assert len(kept) <= 512 and kept.max() == 30 and 0.9 < kept[kept < 30].std() < 1.1
+    assert len(kept) == 512 and kept.max() == 30 and 0.9 < kept[kept < 30].std() < 1.1
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -159,6 +160,7 @@ def test_a_converted_model_is_fine_tuned_on_a_users_file(cli, converted, wide_cs
     outcome = cli("train", "chattime-finetune", *words, "--cluster", "false", "--output-dir", tmp_path / "out")
     assert outcome.code == 0 and "before" in outcome.err and "are kept" not in outcome.err
     assert hf_tsfm.load(tmp_path / "out", device="cpu").tokenizer.spaced_values
+    assert not json.loads((tmp_path / "out/adapter/adapter.json").read_text())["four_bit"]
 
 
 def test_the_wrong_kind_of_model_gets_one_line(cli, converted, wide_csv, tmp_path):
@@ -179,3 +181,24 @@ def test_the_probe_is_told_each_series_features_and_is_left_out_of_the_model(lla
     state = trainer.model(torch.tensor([row["input_ids"]]), output_hidden_states=True).hidden_states[1][0]
     logits = (state[probe.positions(torch.tensor(row["labels"]))] @ probe.weight.T).mean(0).view(3, 4)
     assert logits.argmax(0).tolist() == [2, 0, 0, 1] and not hasattr(trainer.final_model(), "probe")
+
+
+def test_stages_run_one_by_one_and_a_new_start_leaves_nothing_of_the_old(cli, recipe, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+
+    def train(*words):
+        return cli("train", recipe, "--output-dir", out, "--load-in-4bit", "false", "--max-steps", 2, *words)
+
+    assert "has not finished" in train("--stage", "instruct").err
+    assert train("--stage", "pretrain").code == train("--stage", "instruct").code == 0
+    old = adapter(out / "instruct")
+    assert "another rank" in train("--stage", "pretrain", "--resume", "--overwrite", "--lora-rank", 2).err
+    assert "Choose another --output-dir" in train("--model", out, "--overwrite").err
+    with monkeypatch.context() as patch:
+        patch.setattr(hf_tsfm.ChatTimeTrainer, "training_step", lambda *_: sys.exit(9))
+        assert train("--overwrite", "--learning-rate", 0.001).code == 9
+    assert train("--resume", "--learning-rate", 0.001).code == 0
+    new = adapter(out / "instruct")
+    assert not any(torch.equal(old[name], new[name]) for name in old)
+    assert train("--resume-from-checkpoint", out / "instruct/checkpoint-2").code == 0
+    assert all(torch.equal(new[name], weight) for name, weight in adapter(out / "instruct").items())

@@ -24,13 +24,21 @@ def slices(
     output: o.Folder,
     count: Count = 10_000,
     cluster: Annotated[bool, Option(help="Thin ten times as many by k-means, or draw at random.")] = True,
+    id_column: o.IdColumn = None,
+    timestamp_column: o.TimestampColumn = None,
+    target: o.Target = None,
+    freq: o.Freq = None,
+    date_order: o.DateOrder = None,
+    decimal: o.Decimal = None,
+    missing: o.Missing = None,
+    aggregate: o.Aggregate = None,
     license: o.License = None,
     credit: o.Credit = None,
     seed: o.Seed = 0,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Cut series into pre-training slices of the ChatTime paper's five sizes."""
-    _build(context, {"slices": {"slices": sources, "count": count, "cluster": cluster}})
+    _build(context, {"slices": {"slices": sources, **o.given(context, "count", "cluster", *o.TABLE_OPTIONS)}})
 
 
 def questions(
@@ -88,4 +96,4 @@ def mix(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Mix the training examples of several datasets, for instruction tuning."""
-    _build(context, {source: {"source": source, "count": count} for source in sources})
+    _build(context, {source: {"source": source, "count": count, "series": False} for source in sources})

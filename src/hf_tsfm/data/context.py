@@ -35,22 +35,38 @@ def _typed(column: pd.Series, options: TableOptions, hint: str | None) -> pd.Ser
     if words.dropna().str.lower().isin(_FLAGS).all():
         return words.str.lower().map(_FLAGS).astype(float)
     values = ValueColumn(column, options.missing_codes)
-    if values.has_text:
+    if values.is_text:
         return words.mask(words.str.lower().isin(["", "none", "nan"]))
-    return pd.Series(read_values([values], options.decimal, hint)[:, 0], column.index)
+    numbers = pd.Series(read_values([values], options.decimal, hint)[:, 0], column.index)
+    if np.isinf(numbers).any():
+        raise ValueError(f"Column {column.name!r} is infinite in row {np.isinf(numbers).idxmax()}. Empty that cell.")
+    return numbers
+
+
+def _explains(inputs: pd.DataFrame, target: pd.Series) -> bool:
+    """Whether a linear fit on the rows that have all of these nearly reproduces the target, within each id."""
+    rows = pd.concat([inputs, target], axis=1, ignore_index=True).dropna()
+    *columns, values = (rows - rows.groupby(level=0).transform("mean")).to_numpy().T
+    if not columns or len(values) < 10 * len(columns):
+        return False
+    known = np.stack(columns, 1)
+    return (values - known @ np.linalg.lstsq(known, values)[0]).var() < (1 - _TELLING) * values.var()
 
 
 def _refuse_leaks(panel: Panel, notes: pd.DataFrame) -> None:
     numbers = notes.select_dtypes(float)
     items, places = (numbers.index.get_level_values(level) for level in range(2))
+    fullest = list(numbers.count().sort_values(ascending=False, kind="stable").index)
+    groups = [[name] for name in fullest] + [fullest[:count] for count in range(2, len(fullest) + 1)]
     for column, name in enumerate(panel.targets):
         series = panel.values[column :: len(panel.targets)]
-        target = np.concatenate(series)[np.cumsum([0, *map(len, series)])[items] + places]
-        rows = ~np.isnan(target) & numbers.notna().all(axis=1).to_numpy()
-        if numbers.shape[1] and rows.sum() > 2 * numbers.shape[1] + 2:
-            inputs, target = (each[rows] - each[rows].mean(0) for each in (numbers.to_numpy(), target))
-            if (target - inputs @ np.linalg.lstsq(inputs, target)[0]).var() < (1 - _TELLING) * target.var():
-                raise ValueError(f"The columns {list(numbers)} give away {name!r}. Leave out those that measure it.")
+        target = pd.Series(np.concatenate(series)[np.cumsum([0, *map(len, series)])[items] + places], numbers.index)
+        if telling := next((group for group in groups if _explains(numbers[group], target)), None):
+            raise ValueError(f"The columns {telling} give away {name!r}. Leave out those that measure it.")
+
+
+def _times(panel: Panel, series: Any, places: np.ndarray) -> Any:
+    return panel.timeline.stamps(np.broadcast_to(series, places.shape) // len(panel.targets), places)
 
 
 def _calendar(times: Any, rng: Generator | None) -> str:
@@ -79,7 +95,7 @@ def _sentence(name: Any, values: pd.Series, is_flag: bool) -> str:
 def _origins(panel: Panel, series: int, horizon: int) -> np.ndarray:
     """Each midnight, for steps within a day; otherwise every `horizon` steps."""
     places, freq = np.arange(len(panel.values[series])), panel.freqs[series]
-    times = panel.times(np.full(len(places), series), places)
+    times = _times(panel, series, places)
     if isinstance(times, pd.DatetimeIndex) and parse_frequency(freq).unit in ("hour", "minute"):
         return np.flatnonzero(np.diff(times.day.to_numpy())) + 1
     return places[horizon::horizon]
@@ -90,7 +106,7 @@ def _rows(
 ) -> Iterator[dict[str, Any]]:
     rng = np.random.default_rng(seed) if split == "train" else None
     flags = {name: notes[name].dropna().isin([0, 1]).all() for name in notes}
-    ends = [panel.times(np.arange(len(panel.values)), np.array(at)) for at in ([0] * len(panel.values), panel.lasts)]
+    ends = [_times(panel, np.arange(len(panel.values)), np.array(at)) for at in ([0] * len(panel.values), panel.lasts)]
     first, span = ends[0].min(), ends[1].max() - ends[0].min()
     start, end = (first + span * share for share in _BORDERS[SPLITS.index(split) :][:2])
     for series, values in enumerate(panel.values):
@@ -98,7 +114,7 @@ def _rows(
         for origin in _origins(panel, series, horizon).tolist():
             future, times = (
                 values[origin : origin + horizon],
-                panel.times(np.full(horizon, series), np.arange(origin, origin + horizon)),
+                _times(panel, series, np.arange(origin, origin + horizon)),
             )
             if len(future) < horizon or times[0] <= start or times[-1] > end or np.isnan(future).mean() > 0.25:
                 continue
@@ -116,7 +132,7 @@ def _rows(
 def context_examples(
     table: pd.DataFrame,
     *,
-    columns: Sequence[Any] = (),
+    columns: Any = (),
     background: str = "",
     split: str = "train",
     prediction_length: int | None = None,
@@ -138,12 +154,12 @@ def context_examples(
     if split not in SPLITS:
         raise ValueError(f"`split` is {split!r}; choose one of {', '.join(SPLITS)}.")
     table_options = TableOptions(**options)
-    panel = to_panel(table, table_options, find_columns(table, list(columns), "column"))
-    horizon = default_horizon(panel.freqs[0]) if prediction_length is None else prediction_length
-    hint = table.attrs.get("decimal")
-    notes = pd.DataFrame(
-        {name: _typed(each, table_options, hint) for name, each in panel.notes.items()}, panel.notes.index
-    )
+    names, hint = find_columns(table, columns, "column"), table.attrs.get("decimal")
+    table = table.copy(deep=False)
+    for name in names:
+        table[name] = _typed(table[name], table_options, hint)
+    panel = to_panel(table, table_options, names)
+    horizon, notes = default_horizon(panel.freqs[0]) if prediction_length is None else prediction_length, panel.notes
     _refuse_leaks(panel, notes)
     counts = [whole_number(count, "periods") for count in periods]
     return example_dataset(

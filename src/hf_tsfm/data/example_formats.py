@@ -37,7 +37,11 @@ def _lettered(question: str, answer: str) -> Row:
 
 def _ours(row: Row) -> Row:
     lists = {name: _numbers(row[name]) for name in ("history", "future") if row.get(name) is not None}
-    return {name: row[name] for name in SCHEMA.names if row.get(name) is not None} | lists
+    choices = json.loads(given) if isinstance(given := row.get("choices") or [], str) else given
+    texts = {name: str(row[name]) for name in SCHEMA.names if row.get(name) is not None and name not in lists}
+    if not isinstance(choices, list):
+        raise ValueError("its choices are not a list")
+    return texts | lists | {"choices": [str(each) for each in choices]}
 
 
 def _alpaca(row: Row) -> Row:

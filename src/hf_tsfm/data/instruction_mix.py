@@ -47,9 +47,10 @@ def _slices(
     slices: Any,
     count: int = 10_000,
     windows: Sequence[Sequence[int]] = WINDOWS,
+    **options: Any,
 ) -> Dataset:
     seed = len(SPLITS) * seed + SPLITS.index(split)
-    examples = slice_examples(named_series(slices, seed), count, windows=windows, cluster=cluster, seed=seed)
+    examples = slice_examples(named_series(slices, seed, **options), count, windows=windows, cluster=cluster, seed=seed)
     if not len(examples):
         shortest = min(history + future for history, future, _ in windows)
         raise ValueError(f"No series has {shortest} steps that vary, which the smallest slice takes.")
@@ -69,12 +70,16 @@ def _own_slices(named: dict[str, Dataset], split: str, seed: int, cluster: bool,
     return join_examples(parts)
 
 
-def _source(split: str, seed: int, cluster: bool, source: Any, count: int | None = None, **options: Any) -> Dataset:
-    """Examples in any layout, or else series."""
+def _source(
+    split: str, seed: int, cluster: bool, source: Any, count: int | None = None, series: bool = True, **options: Any
+) -> Dataset:
+    """Examples in any layout; or else, if that is allowed, `series`."""
     TableOptions(**options)
     source = _listed(source)[0]
     splits = read_splits(source)
     if "train" not in splits or layout_of(splits["train"].column_names) is None:
+        if not series:
+            raise ValueError(f"{source} holds no examples. For series, run `hf-tsfm dataset slices` first.")
         return _own_slices(named_series(source, seed, **options), split, seed, cluster, count)
     if split not in splits:
         return example_dataset([])
@@ -113,6 +118,12 @@ def load_part(name: str, part: Any, split: str, seed: int, cluster: bool = True)
         return _BUILDERS[kinds[0]](**settings)
     except TypeError as error:
         raise ValueError(f"The part {name!r} has a wrong setting: {error}.") from error
+
+
+def sliced_sources(parts: Mapping[str, Any]) -> set[str]:
+    """The real sources of `slices` parts. Synthetic ones differ from split to split."""
+    sources = (each for part in parts.values() if isinstance(part, Mapping) for each in _listed(part.get("slices", [])))
+    return {each for each in sources if isinstance(each, str) and not each.startswith("synthetic:")}
 
 
 def part_splits(parts: Mapping[str, Mapping[str, Any]]) -> Sequence[str]:

@@ -11,6 +11,7 @@ import torch
 from accelerate.utils import extract_model_from_parallel
 
 from hf_tsfm.files import check_folder, filling
+from hf_tsfm.hub.adapters import SETTINGS_FILE
 from hf_tsfm.hub.cards import MODEL_FIGURE, draw_model_figure, placeholder_id, render_model_card
 from hf_tsfm.hub.facts import Facts, facts_of
 from hf_tsfm.hub.loading import load, load_tokenizer, pipeline_of, quiet
@@ -127,4 +128,5 @@ def export(
     facts.name = facts.name or folder.resolve().name
     with filling(folder) as draft:
         write_repository(pipe, draft, facts, placeholder_id(facts.name))
+    (folder / SETTINGS_FILE).unlink(missing_ok=True)  # An adapter that was here would load in this model's place.
     return folder

@@ -82,6 +82,8 @@ def load_tokenizer(source: str, config: Any, **hub_options: Any) -> Any:
     if adapter := Adapter.read(source):
         return adapter.load_tokenizer()
     if config.model_type == ChatTimeConfig.model_type:
+        if Path(source).is_dir() and not (Path(source, hub_options.get("subfolder", "")) / "tokenizer.json").is_file():
+            raise ValueError(f"{source} has no tokenizer. Save the whole pipeline, or use `hf_tsfm.export`.")
         return ChatTimeTokenizer.from_pretrained(source, **hub_options)
     return AutoTokenizer.from_pretrained(source, config=config, trust_remote_code=False, **hub_options)
 

@@ -43,11 +43,12 @@ def thinned(values: np.ndarray, length: int) -> np.ndarray:
     """At most `length` values: the middle one of each block, or one that lies far outside the course of the others."""
     if len(values) <= length:
         return values
-    size = -(-len(values) // length)
-    blocks = np.ma.masked_invalid(np.pad(values, (-len(values) % size, 0), constant_values=np.nan).reshape(-1, size))
-    off_center = np.ma.array(np.broadcast_to(abs(np.arange(size) - size // 2), blocks.shape), mask=blocks.mask)
-    rows = np.arange(len(blocks))
-    middles = blocks[rows, off_center.argmin(1)]
+    edges, rows = np.arange(length + 1) * len(values) // length, np.arange(length)
+    sizes = np.diff(edges)[:, None]
+    within = np.arange(sizes.max())
+    blocks = values[(edges[:-1, None] + within).clip(max=len(values) - 1)]
+    blocks = np.ma.array(blocks, mask=np.isnan(blocks) | (within >= sizes))
+    middles = blocks[rows, np.ma.array(abs(within - sizes // 2), mask=blocks.mask).argmin(1)]
     course = np.ma.median(middles[(rows[:, None] + np.arange(-2, 3)).clip(0, len(rows) - 1)], 1)
     distances = abs(blocks - course[:, None])
     far = distances.max(1).filled(0) > 2 * np.quantile(distances.max(1).compressed(), 0.9)

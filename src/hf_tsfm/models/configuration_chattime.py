@@ -4,6 +4,8 @@ from typing import Any
 
 from transformers import LlamaConfig
 
+from .histories import whole_number
+
 FORMAT_VERSION = 1
 
 
@@ -53,7 +55,6 @@ class ChatTimeConfig(LlamaConfig):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
-        self.prompts = {**PROMPTS, **(self.prompts or {})}
         self.check()
         super().__post_init__(**kwargs)
         model = "modeling_chattime.ChatTimeModel"
@@ -67,16 +68,19 @@ class ChatTimeConfig(LlamaConfig):
         }
 
     def check(self) -> None:
+        """Refuse wrong settings, and fill in the prompts that are not set."""
+        if not isinstance(self.prompts, dict | None):
+            raise ValueError(f"`prompts` is {self.prompts!r}; it must map tasks to templates.")
+        self.prompts = {**PROMPTS, **(self.prompts or {})}
         if self.format_version > FORMAT_VERSION:
             raise ValueError(f"This checkpoint has format version {self.format_version}. Upgrade hf-tsfm to open it.")
-        for name, template in (self.prompts or {}).items():
+        for name, template in self.prompts.items():
             if name not in PROMPTS:
                 raise ValueError(f"There is no prompt {name!r}. The prompts are {', '.join(PROMPTS)}.")
-            if wrong := [field for field in _NEEDED_FIELDS.get(name, []) if template.count(field) != 1]:
+            if wrong := [field for field in _NEEDED_FIELDS.get(name, []) if str(template).count(field) != 1]:
                 raise ValueError(f"The {name} prompt must hold {wrong[0]} once.")
         for name in ("context_length", "question_length", "prediction_length", "num_samples", "feedback_stride"):
-            if getattr(self, name) < 1:
-                raise ValueError(f"`{name}` is {getattr(self, name)}; it must be at least 1.")
+            whole_number(getattr(self, name), name)
 
 
 ChatTimeConfig.register_for_auto_class()

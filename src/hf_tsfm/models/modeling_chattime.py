@@ -20,6 +20,10 @@ class ChatTimeModel(PublishMixin, LlamaForCausalLM):
 
     config_class = ChatTimeConfig
 
+    def __init__(self, config: ChatTimeConfig) -> None:
+        config.check()  # Settings given on loading skip the config's own checks.
+        super().__init__(config)
+
     @torch.inference_mode()
     def sample_bins(
         self,

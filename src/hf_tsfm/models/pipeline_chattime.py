@@ -42,6 +42,8 @@ def _trimmed(values: np.ndarray) -> np.ndarray:
 class ChatTimePipeline(ForecastingPipeline):
     """`text` is context for the forecast, such as the day and the weather to come."""
 
+    max_reach = MAX_STEPS
+
     @property
     def model_context_length(self) -> int:
         return self.model.config.context_length
@@ -60,14 +62,6 @@ class ChatTimePipeline(ForecastingPipeline):
         if not hasattr(self.tokenizer, "first_value_id"):
             raise ValueError("This pipeline needs the checkpoint's own ChatTimeTokenizer as `tokenizer`.")
         return Prompts(self.model.config, self.tokenizer)
-
-    def _predict(self, histories: Histories, horizon: int, sampling: Sampling) -> np.ndarray:
-        if horizon > MAX_STEPS:
-            raise ValueError(
-                f"The forecast reaches {horizon:,} steps past the last observed value; ChatTime's limit is "
-                f"{MAX_STEPS:,}. Lower `prediction_length`, or use unitime-mini."
-            )
-        return super()._predict(histories, horizon, sampling)
 
     def _forward(self, values: np.ndarray, *, histories: Histories, horizon: int, sampling: Sampling) -> np.ndarray:
         config = self.model.config
@@ -160,7 +154,7 @@ class ChatTimePipeline(ForecastingPipeline):
             ids = self.model.write_text(prompt, most, tokenizer.first_value_id, tokenizer.eos_token_id)
             return Answer(tokenizer.decode(ids, skip_special_tokens=True).strip())
 
-        given = [choices] if isinstance(choices, str) else list(choices)
+        given = list(choices) if isinstance(choices, Iterable) and not isinstance(choices, str) else [choices]
         if not all(isinstance(each, str) and each.strip() for each in given) or len(given) < 2:
             raise ValueError(f"The choices are {given!r}; give two or more, each as text.")
         if len({each.strip() for each in given}) < len(given):

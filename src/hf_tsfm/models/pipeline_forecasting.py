@@ -47,6 +47,7 @@ class ForecastingPipeline(PublishMixin, Pipeline):
     A model's subclass says how far it sees and reaches, and gives the step from scaled histories to quantiles.
     """
 
+    max_reach = 2 * MAX_HORIZON  # Steps from the last observed value to the end of a forecast.
     _load_tokenizer = True
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
 
@@ -145,7 +146,12 @@ class ForecastingPipeline(PublishMixin, Pipeline):
         calibrate = len(self.model_levels) == 1 and levels != [0.5]
         histories, gaps = self.preprocess(inputs, freq, text, context_length, names, _CALIBRATION_STEPS * calibrate)
         horizon = default_horizon(histories.freqs[0]) if prediction_length is None else prediction_length
-        horizon = whole_number(horizon, "prediction_length", MAX_HORIZON)
+        horizon = whole_number(horizon, "prediction_length", min(MAX_HORIZON, self.max_reach))
+        if horizon + gaps.max() > self.max_reach:
+            raise ValueError(
+                f"Series {names(int(gaps.argmax()))} ends with {gaps.max():,} unobserved steps, and this model reaches "
+                f"{self.max_reach:,} past the last value. Drop those steps, or leave the series out."
+            )
         if len(histories) * horizon * (len(levels) + 1) > MAX_OUTPUT_VALUES:
             raise ValueError(
                 f"The result would hold over {MAX_OUTPUT_VALUES:,} values. Forecast fewer series at a time."

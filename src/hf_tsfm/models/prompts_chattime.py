@@ -32,6 +32,8 @@ class Prompts:
         text, spans = _fill(template, fields)
         if len(text) > _LONGEST_TOKEN * self.limit:
             raise ValueError(f"The text has {len(text):,} characters; this model reads {self.limit:,} tokens at most.")
+        if re.search("[\ud800-\udfff]", text):
+            raise ValueError("The text holds bytes that are not UTF-8. Check the encoding of your terminal or file.")
         return self.opening * start + self.tokenizer.text_ids(text, start=start, literal=spans)
 
     def around_series(self, task: str, text: str) -> tuple[list[int], list[int]]:

@@ -187,6 +187,11 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
 
     @torch.no_grad()
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
+        if Adapter.read(resume_from_checkpoint) != self.adapter:
+            raise ValueError(
+                f"{resume_from_checkpoint} was trained on another base, or with another rank, scale, basis or 4-bit "
+                "setting. Resume with the arguments of that run."
+            )
         stored = read_weights(resume_from_checkpoint)
         for name, weight in self.adapter_weights().items():
             if name in stored or not name.startswith("probe."):

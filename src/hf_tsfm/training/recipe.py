@@ -94,8 +94,13 @@ def build_stages(recipe: str | Path, overrides: dict[str, Any]) -> dict[str, Any
     stages = shared.pop("stages", None) or {"adapter": {}}
     if not isinstance(stages, dict) or not all(isinstance(each, dict) for each in stages.values()):
         raise ValueError("`stages` must map each stage's name to its training arguments.")
-    kind = _config_class(recipe)
-    return {str(name): _build(kind, _with_overrides(shared | own, overrides)) for name, own in stages.items()}
+    kind, built = _config_class(recipe), dict[str, Any]()
+    for name, own in stages.items():
+        settings = _with_overrides(shared | own, overrides)
+        if built:  # It starts from the stage before, unless it is run alone from a given model.
+            settings |= {key: overrides.get(key) if settings.get("stage") else None for key in ("model", "backbone")}
+        built[str(name)] = _build(kind, settings)
+    return built
 
 
 def _build(kind: Any, settings: dict[str, Any]) -> Any:

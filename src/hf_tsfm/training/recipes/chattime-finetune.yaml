@@ -2,6 +2,7 @@
 architecture: chattime
 model: chattime-small
 objective: instruct
+load_in_4bit: false
 max_steps: 100
 packing: true
 max_length: 1024
