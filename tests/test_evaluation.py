@@ -151,7 +151,8 @@ def test_short_history_reproduces_the_reference_rows(assets, cli, tmp_path):
         ours["data_fingerprint"] == naive["data_fingerprint"] and ours["model"]["weights"] and ours["versions"]["torch"]
     )
     card = (hf_tsfm.export("unitime-mini", tmp_path / "out", results=[tmp_path / "a.json"]) / "README.md").read_text()
-    assert f"| short-history | MAE | {ours['summary']['MAE']:.4g} | 0.2319 |" in card
+    (row,) = [line for line in card.splitlines() if line.startswith("| short-history | MAE |")]
+    assert row.replace("|", "").split()[2:] == [f"{ours['summary']['MAE']:.4g}", "0.2319"]
 
 
 @pytest.mark.parametrize(

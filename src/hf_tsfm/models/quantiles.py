@@ -23,17 +23,20 @@ def at_levels(quantiles: np.ndarray, known: Sequence[float], wanted: Sequence[fl
 def carry_spread(offsets: np.ndarray, reach: int) -> np.ndarray:
     """Widen the quantiles' offsets from the median after step `reach`, where the model restarts from its own median.
 
-    A restart takes that median for fact. So the offsets stay at least as wide as at the end of the first pass, and
-    their square goes on growing at the rate that it did there.
+    A restart takes that median for fact. So the offsets stay at least as wide as at the end of the pass before, and
+    their square goes on growing at the rate that it did in the first.
     """
     third = max(1, reach // 3)
     squares = np.square(offsets[:, :reach])
     late, earlier = squares[:, -third:].mean(1), squares[:, max(0, reach - 2 * third) : max(1, reach - third)].mean(1)
-    start = np.maximum(late, squares[:, -max(1, reach // 16) :].mean(1))
-    steps = np.arange(1, offsets.shape[1] - reach + 1)[:, None]
-    floor = np.sqrt(start[:, None] + np.maximum(late - earlier, 0)[:, None] / third * steps)
-    sides = np.sign(offsets[:, :reach].sum(1, keepdims=True))
-    return np.concatenate([offsets[:, :reach], np.sort(sides * np.maximum(np.abs(offsets[:, reach:]), floor))], 1)
+    growth, sides = np.maximum(late - earlier, 0)[:, None] / third, np.sign(offsets[:, :reach].sum(1, keepdims=True))
+    first, *later = np.split(offsets, range(reach, offsets.shape[1], reach), 1)
+    parts = [first]
+    for part in later:
+        start = np.maximum(late, np.square(parts[-1][:, -max(1, reach // 32) :]).mean(1))
+        floor = np.sqrt(start[:, None] + growth * np.arange(1, part.shape[1] + 1)[:, None])
+        parts.append(np.sort(sides * np.maximum(np.abs(part), floor)))
+    return np.concatenate(parts, 1)
 
 
 def error_offsets(errors: np.ndarray, horizon: int, levels: Sequence[float]) -> np.ndarray:

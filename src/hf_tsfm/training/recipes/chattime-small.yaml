@@ -71,7 +71,7 @@ stages:
   pretrain:
     objective: pretrain
     lr_scheduler_type: constant_with_warmup
-    max_steps: 2600
+    max_steps: 700
     data_seed: 1
     feature_weight: 20
     model_config: {question_length: 128}
@@ -87,5 +87,19 @@ stages:
       chat: {source: "synthetic:chat", count: 150}
   instruct:
     objective: instruct
-    max_steps: 700
-    examples: {}
+    lr_scheduler_type: warmup_stable_decay
+    lr_scheduler_kwargs: {num_decay_steps: 1300, decay_type: linear}
+    max_steps: 1800
+    data_seed: 2
+    answer_weight: 60
+    feature_weight: 8
+    examples:
+      cycles: {<<: *cycles, count: 1100, windows: [[40, 40, 16], [72, 48, 16], [132, 60, 16]]}
+      hourly: {<<: *hourly, count: 1900, cluster: false, windows: [[48, 48, 5], [72, 24, 5], [96, 48, 5]]}
+      fine: {<<: *fine, count: 330, cluster: false, windows: [[192, 96, 37], [288, 144, 37]]}
+      coarse: {<<: *coarse, count: 900, windows: [[14, 14, 3], [28, 14, 3], [48, 24, 3]]}
+      questions: {questions: 8800, lengths: [64, 64, 128, 64, 256, 64, 128, 64, 512]}
+      metro_traffic: {context: metro_traffic, count: 500, periods: [2, 3, 4]}
+      bike_hourly: {context: bike_hourly, count: 450, periods: [2, 3, 4]}
+      seoul_bike: {context: seoul_bike, count: 300, periods: [2, 3, 4]}
+      chat: {source: "synthetic:chat", count: 200}
