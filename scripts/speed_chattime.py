@@ -21,28 +21,26 @@ def main() -> None:
     args = parser.parse_args()
     pipe = hf_tsfm.load(args.model, dtype=args.dtype)
     series = np.random.default_rng(0).normal(size=(BATCH, HISTORY)) + 3 * np.sin(np.arange(HISTORY) * np.pi / 12)
-    config, own_stride = pipe.model.config, pipe.model.config.feedback_stride
 
     def plain() -> None:
         pipe.tokenizer.spaced_values = True
         plain_forecast(pipe, series[0], HORIZON, SAMPLES)
 
-    def ours(count: int, spaced: bool, stride: int) -> None:
-        pipe.tokenizer.spaced_values, config.feedback_stride = spaced, stride
+    def ours(count: int, spaced: bool) -> None:
+        pipe.tokenizer.spaced_values = spaced
         pipe.predict_quantiles(series[:count], prediction_length=HORIZON, num_samples=SAMPLES)
 
     cases = {
-        "their spacing": (1, True, 1),
-        "one token a value": (1, False, 1),
-        f"one token a value, {BATCH} series": (BATCH, False, 1),
-        f"one token a value, the checkpoint's feedback stride of {own_stride}": (1, False, own_stride),
+        "their spacing": (1, True),
+        "one token a value": (1, False),
+        f"one token a value, {BATCH} series": (BATCH, False),
     }
     jobs = {"plain": partial(plain)} | {name: partial(ours, *case) for name, case in cases.items()}
     seconds = median_seconds(jobs, args.rounds, pipe.device)
     print(
         f"{args.dtype}, {torch.get_num_threads()} threads, per series\nthe authors' decoding: {seconds['plain']:.2f} s"
     )
-    for name, (count, *_) in cases.items():
+    for name, (count, _) in cases.items():
         print(f"{name}: {seconds[name] / count:.2f} s, {seconds['plain'] * count / seconds[name]:.1f}x")
 
 

@@ -66,11 +66,9 @@ def test_the_converter_refuses_what_is_not_theirs(cli, released, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("stride", [1, 3])
 @pytest.mark.parametrize("spaced", [False, True])
-def test_sampled_paths_follow_llamas_own_forward(tiny_chat, monkeypatch, spaced, stride):
+def test_sampled_paths_follow_llamas_own_forward(tiny_chat, spaced):
     model, first = tiny_chat.model, tiny_chat.tokenizer.first_value_id
-    monkeypatch.setattr(model.config, "feedback_stride", stride)
     separator = tiny_chat.tokenizer.separator_ids * spaced
     prompts = [prompt_of(tiny_chat, seasonal(length)) for length in (20, 7)]
     uniforms = torch.rand(2, 3, 6, generator=torch.Generator().manual_seed(0))
@@ -81,7 +79,7 @@ def test_sampled_paths_follow_llamas_own_forward(tiny_chat, monkeypatch, spaced,
             shares = model(torch.tensor([ids])).logits[0, -1, first : first + BINS].softmax(-1).cumsum(-1)
             assert abs(drawn - (shares < uniforms[row, path, step]).sum()) <= 1
             assert abs(medians[row, path, step, 0] - (shares < 0.5).sum()) <= 1
-            ids += [first + (BINS if step % stride else drawn), *separator]
+            ids += [first + drawn, *separator]
 
 
 def test_choices_and_free_text_follow_llamas_own_forward(tiny_chat):
@@ -144,7 +142,7 @@ def test_forecasts_follow_scale_seed_and_text(tiny_chat):
         (lambda pipe: pipe([1, 2], prediction_length=5000), "limit is 4,096"),
         (lambda pipe: pipe([[1], [2] + [np.nan] * 5000]), "Series 1 ends with 5,000"),
         (lambda pipe: pipe([1, 2], text="caf\udce9"), "not UTF-8"),
-        (lambda pipe: hf_tsfm.load(pipe.model.name_or_path, feedback_stride=0), "`feedback_stride` is 0"),
+        (lambda pipe: hf_tsfm.load(pipe.model.name_or_path, question_length=0), "`question_length` is 0"),
         (lambda pipe: pipe([1, 2], num_samples=0), "`num_samples` is 0"),
         (lambda pipe: pipe([1, 2], seed=-1), "`seed` is -1"),
         (lambda pipe: pipe.ask([1, 2], "word " * 3000), "tokens over"),

@@ -199,3 +199,9 @@ def test_a_benchmark_downloads_once(wide, tmp_path, monkeypatch):
             benchmarks.load_benchmark("ETTh2")
         server.shutdown()
     assert first["target"] == benchmarks.load_benchmark("ETTh1")[0]["target"] == wide["load"].tolist()
+
+
+def test_valid_utf_8_is_never_read_as_another_encoding(tmp_path):
+    lines = [f"2024-01-{day:02},light rain,\N{MINUS SIGN}{day}.5" for day in range(1, 29)]
+    (tmp_path / "a.csv").write_text("\n".join(["date,sky,temp", *lines]), "utf-8")
+    assert hf_tsfm.load_series(tmp_path / "a.csv")[0]["target"] == [-day - 0.5 for day in range(1, 29)]

@@ -13,7 +13,7 @@ from accelerate.utils import extract_model_from_parallel
 from hf_tsfm.files import check_folder, filling
 from hf_tsfm.hub.adapters import SETTINGS_FILE
 from hf_tsfm.hub.cards import MODEL_FIGURE, draw_model_figure, placeholder_id, render_model_card
-from hf_tsfm.hub.facts import Facts, facts_of
+from hf_tsfm.hub.facts import Facts, facts_of, weights_fingerprint
 from hf_tsfm.hub.loading import load, load_tokenizer, pipeline_of, quiet
 
 MODEL_FILES = ("config.json", "model.safetensors", "README.md", "tokenizer.json", "card.json", MODEL_FIGURE)
@@ -87,11 +87,12 @@ def describe(pipe: Any, results: Sequence[str | Path] = (), license: str | None 
     facts.license = license or facts.license
     own: list[dict[str, Any]] = []
     others: list[dict[str, Any]] = []
+    fingerprints = [facts.weights, weights_fingerprint(pipe.model, torch.bfloat16)] if results else []
     for path in results:
         try:
             for record in json.loads(Path(path).read_bytes()):
                 itemgetter("title", "summary", "data_fingerprint")(record)
-                (own if record["model"].get("weights") == facts.weights else others).append(record)
+                (own if record["model"].get("weights") in fingerprints else others).append(record)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise ValueError(f"{path} is not a file of benchmark results.") from error
     if results and not own:
@@ -99,7 +100,7 @@ def describe(pipe: Any, results: Sequence[str | Path] = (), license: str | None 
             "None of the results are for these weights. Run the benchmark on this model, in its own dtype."
         )
     for record in own:
-        facts.add_results(record, others)
+        facts.add_results(record, others, "" if record["model"]["weights"] == facts.weights else ", in bfloat16")
     return facts
 
 

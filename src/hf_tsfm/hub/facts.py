@@ -38,23 +38,24 @@ class Facts:
     def save(self, folder: Path) -> None:
         (folder / FACTS_FILE).write_text(json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n", "utf-8")
 
-    def add_results(self, record: dict[str, Any], peers: list[dict[str, Any]]) -> None:
+    def add_results(self, record: dict[str, Any], peers: list[dict[str, Any]], suffix: str = "") -> None:
         """Take the summary of a benchmark record, in place of earlier scores on its suite."""
         title = record["title"]
         peers = [
             peer for peer in peers if (peer["title"], peer["data_fingerprint"]) == (title, record["data_fingerprint"])
         ]
-        self.results = [result for result in self.results if result["suite"] != title]
+        self.results = [result for result in self.results if result["suite"] != title + suffix]
         for metric, value in record["summary"].items():
             others = {peer["model"]["name"]: peer["summary"][metric] for peer in peers if metric in peer["summary"]}
-            self.results.append({"suite": title, "metric": metric, "value": value, "peers": others})
+            self.results.append({"suite": title + suffix, "metric": metric, "value": value, "peers": others})
 
 
-def weights_fingerprint(model: Any) -> str:
+def weights_fingerprint(model: Any, dtype: torch.dtype | None = None) -> str:
+    """Of the weights as they are, or as they would be in `dtype`."""
     digest = hashlib.sha256()
     for name, tensor in sorted(model.state_dict().items()):
         digest.update(name.encode())
-        digest.update(tensor.detach().to("cpu", torch.float32).contiguous().numpy().data)
+        digest.update(tensor.detach().to(dtype or tensor.dtype).to("cpu", torch.float32).contiguous().numpy().data)
     return digest.hexdigest()[:16]
 
 

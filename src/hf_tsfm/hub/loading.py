@@ -23,7 +23,7 @@ from hf_tsfm.models.tokenization_chattime import ChatTimeTokenizer
 
 TASK = "time-series-forecasting"
 CHECKPOINTS = Path(__file__).parents[1] / "checkpoints"
-_CLASSES = {
+_CLASSES: dict[str, tuple[Any, Any]] = {
     UniTimeConfig.model_type: (UniTimeModel, UniTimePipeline),
     ChatTimeConfig.model_type: (ChatTimeModel, ChatTimePipeline),
 }

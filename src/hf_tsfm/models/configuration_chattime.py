@@ -40,7 +40,6 @@ class ChatTimeConfig(LlamaConfig):
         question_length: A longer series is thinned to this for a question.
         prediction_length: Values decoded before each path is scaled and prompted anew.
         num_samples: The default number of sampled paths.
-        feedback_stride: A path reads back only every so many of its values, and `###Nan###` for those between.
         format_version: Raised when what is saved changes.
     """
 
@@ -51,7 +50,6 @@ class ChatTimeConfig(LlamaConfig):
     question_length: int = 512
     prediction_length: int = 64
     num_samples: int = 16
-    feedback_stride: int = 1
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -79,7 +77,7 @@ class ChatTimeConfig(LlamaConfig):
                 raise ValueError(f"There is no prompt {name!r}. The prompts are {', '.join(PROMPTS)}.")
             if wrong := [field for field in _NEEDED_FIELDS.get(name, []) if str(template).count(field) != 1]:
                 raise ValueError(f"The {name} prompt must hold {wrong[0]} once.")
-        for name in ("context_length", "question_length", "prediction_length", "num_samples", "feedback_stride"):
+        for name in ("context_length", "question_length", "prediction_length", "num_samples"):
             whole_number(getattr(self, name), name)
 
 

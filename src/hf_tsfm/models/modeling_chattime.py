@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from transformers import LlamaForCausalLM
 
-from .binning_chattime import BINS, NAN_BIN
+from .binning_chattime import BINS
 from .configuration_chattime import ChatTimeConfig
 from .decoding_chattime import Branches
 
@@ -44,21 +44,19 @@ class ChatTimeModel(PublishMixin, LlamaForCausalLM):
             The paths' bins `(prompts, paths, steps)`, and the bins at `levels` `(prompts, paths, steps, levels)`.
         """
         count, paths, steps = uniforms.shape
-        width, stride = 1 + len(separator), self.config.feedback_stride
         wanted = torch.cat([uniforms[..., None], levels.expand(count, paths, steps, -1)], -1).to(self.device)
-        branches = Branches(self, prompts, paths, steps * width)
-        tokens = branches.lengths.new_tensor([first_value_id + NAN_BIN, *separator]).repeat(count, paths, stride)
-        hidden, bins = branches.last[:, None, None], list[Tensor]()
-        while True:
-            for state in hidden.unbind(2):
-                shares = branches.logits(state, slice(first_value_id, first_value_id + BINS)).softmax(-1).cumsum(-1)
-                asked = wanted[:, :, len(bins)].reshape(*shares.shape[:2], -1).contiguous()
-                bins.append(torch.searchsorted(shares, asked).clamp(max=BINS - 1).view(count, paths, -1))
-            if len(bins) == steps:
-                result = torch.stack(bins, 2).cpu()
-                return result[..., 0], result[..., 1:]
-            tokens[..., 0] = first_value_id + bins[-1][..., 0]
-            hidden = branches.extend(tokens[..., : (steps - len(bins)) * width])[:, :, width - 1 :: width]
+        branches = Branches(self, prompts, paths, steps * (1 + len(separator)))
+        tokens = branches.lengths.new_tensor([0, *separator]).repeat(count, paths, 1)
+        hidden, bins = branches.last[:, None], list[Tensor]()
+        for step in range(steps):
+            if step:
+                tokens[..., 0] = first_value_id + bins[-1][..., 0]
+                hidden = branches.extend(tokens)[:, :, -1]
+            shares = branches.logits(hidden, slice(first_value_id, first_value_id + BINS)).softmax(-1).cumsum(-1)
+            asked = wanted[:, :, step].reshape(*shares.shape[:2], -1).contiguous()
+            bins.append(torch.searchsorted(shares, asked).clamp(max=BINS - 1).view(count, paths, -1))
+        result = torch.stack(bins, 2).cpu()
+        return result[..., 0], result[..., 1:]
 
     @torch.inference_mode()
     def score_responses(self, prompt: Sequence[int], responses: Sequence[Sequence[int]], first_value_id: int) -> Tensor:

@@ -86,7 +86,7 @@ class ChatTimeTokenizer(LlamaTokenizer):
             spelled = "##" in token and any(
                 left < end + len(anchor) and right > at + len(anchor) for at, end in literal
             )
-            ids += map(plain.token_to_id, token) if spelled else [index]
+            ids += self.convert_tokens_to_ids(list(token)) if spelled else [index]
         return ids
 
 

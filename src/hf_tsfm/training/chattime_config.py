@@ -31,7 +31,7 @@ class ChatTimeTrainingConfig(RunConfig, SFTConfig):
     distance_weight: float = option(0.0, "The weight of a second loss on values, the ranked probability score.")
     answer_weight: float = option(0.0, "Let each text response count as this many values. With 0, each token is one.")
     feature_weight: float = option(0.0, "The weight, in values, of a probe for each feature of a generated question.")
-    hide_rate: float = option(0.0, "The share of forecasts trained with a feedback stride above 1.")
+    hide_rate: float = option(0.0, "The share of forecasts that read back only every so many of their values.")
     scale_jitter: float = option(0.0, "In pre-training, blur the scale by this share, so that it foretells no extreme.")
     max_length: int | None = option(2048, "Tokens in a packed row. A longer example is an error, and is never cut.")
     autoregressive: bool = option(True, "If false, pre-training takes the last stage's data: the paper's w/o AR.")

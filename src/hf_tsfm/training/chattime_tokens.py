@@ -45,7 +45,6 @@ class _Encoder:
         self.whole = training and args.objective == "pretrain"
         self.jitter, self.hide_rate = args.scale_jitter * self.whole, args.hide_rate * training
         self.question_length = config.question_length
-        self.stride = 1 if training else config.feedback_stride
         self.limit = min(args.max_length or np.inf, config.max_position_embeddings)
         self.rng = np.random.default_rng(args.window_seed)
         # Where the question comes after the series, one reading of the series serves all questions about it.
@@ -65,7 +64,7 @@ class _Encoder:
         before, after = self.around("context" if row["text"] else "forecast", row["text"])
         self._history(sequence, before, scale.to_bins(row["history"]))
         sequence.add(after)
-        stride = round(log_uniform(rng, 2, max(2, steps))) if rng.random() < self.hide_rate else self.stride
+        stride = round(log_uniform(rng, 2, max(2, steps))) if rng.random() < self.hide_rate else 1
         sequence.add_values(scale.to_bins(row["future"]), True, np.arange(steps) % stride == 0)
 
     def _question(self, sequence: _Sequence, row: dict[str, Any], code: int | None) -> None:

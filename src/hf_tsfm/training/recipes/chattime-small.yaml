@@ -9,7 +9,6 @@ value_basis: 128
 model_config:
   dtype: float32
   prediction_length: 144
-  feedback_stride: 1
   # The response starts with the history, so that no heading breaks a season. A question follows its series.
   prompts:
     forecast: "Analyst.\n\n### Instruction:\nForecast.\n\n### Response:\n{series}"
@@ -93,6 +92,7 @@ stages:
     data_seed: 2
     answer_weight: 60
     feature_weight: 8
+    model_config: {context_length: 256}
     examples:
       cycles: {<<: *cycles, count: 1100, windows: [[40, 40, 16], [72, 48, 16], [132, 60, 16]]}
       hourly: {<<: *hourly, count: 1900, cluster: false, windows: [[48, 48, 5], [72, 24, 5], [96, 48, 5]]}
