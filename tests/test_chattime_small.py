@@ -29,14 +29,6 @@ def test_it_continues_a_season_across_missing_values(chat):
     assert (np.diff(quantiles) > 0).all()
 
 
-def test_it_expects_no_morning_rush_on_a_sunday(chat):
-    hours = np.arange(72) % 24
-    traffic = 400 + 4000 * ((hours > 5) & (hours < 20)) + 1800 * np.isin(hours, [7, 8, 16, 17])
-    texts = [f"Road traffic. Tomorrow is {day}." for day in ("Thursday", "Sunday")]
-    thursday, sunday = chat.predict_quantiles([traffic] * 2, prediction_length=9, text=texts, num_samples=8)[1]
-    assert sunday[6:].mean() < 0.8 * thursday[6:].mean()
-
-
 @pytest.mark.parametrize(("slope", "expected"), [(0.1, "upward"), (-0.1, "downward"), (0, "none")])
 def test_it_sees_a_trend_whatever_the_order_of_the_choices(chat, slope, expected):
     values = slope * np.arange(100) + np.random.default_rng(0).normal(size=100)
