@@ -197,8 +197,22 @@ def test_stages_run_one_by_one_and_a_new_start_leaves_nothing_of_the_old(cli, re
     with monkeypatch.context() as patch:
         patch.setattr(hf_tsfm.ChatTimeTrainer, "training_step", lambda *_: sys.exit(9))
         assert train("--overwrite", "--learning-rate", 0.001).code == 9
-    assert train("--resume", "--learning-rate", 0.001).code == 0
+    assert "already holds" in train("--resume", "--learning-rate", 0.001).err
+    assert train("--resume", "--overwrite", "--learning-rate", 0.001).code == 0
     new = adapter(out / "instruct")
     assert not any(torch.equal(old[name], new[name]) for name in old)
     assert train("--resume-from-checkpoint", out / "instruct/checkpoint-2").code == 0
     assert all(torch.equal(new[name], weight) for name, weight in adapter(out / "instruct").items())
+
+
+def test_a_trained_model_uploads_whole_and_private_and_loads_back(hub, recipe, tmp_path):
+    code = f"""import hf_tsfm
+from transformers import pipeline
+hf_tsfm.train({str(recipe)!r}, output_dir="out", max_steps=1, push_to_hub=True, hub_model_id="me/chat")
+remote = pipeline("time-series-forecasting", model="me/chat", trust_remote_code=True)
+print([pipe([3, 1, 4], prediction_length=2)[1].tolist() for pipe in (remote, hf_tsfm.load("me/chat"))])"""
+    loaded = json.loads(run("-c", code, cwd=tmp_path, env=hub.env).stdout.splitlines()[-1])
+    expected = hf_tsfm.load(tmp_path / "out", device="cpu")([3, 1, 4], prediction_length=2)[1]
+    np.testing.assert_allclose(loaded, [expected] * 2, atol=0.01)
+    assert hub.private == {"me/chat": True}
+    assert not [name for name in hub.files["me/chat"] if "adapter" in name or name.endswith((".bin", ".pt"))]

@@ -181,7 +181,8 @@ def read_splits(source: Any) -> dict[str, Dataset]:
 
 
 def _as_dataset(table: pd.DataFrame) -> Dataset:
-    mixed = [name for name in table.select_dtypes(object) if not table[name].map(pd.api.types.is_list_like).any()]
+    loose = [name for name, kind in table.dtypes.items() if pd.api.types.is_object_dtype(kind)]
+    mixed = [name for name in loose if not table[name].map(pd.api.types.is_list_like).any()]
     table = table.astype(dict.fromkeys(mixed, "str")).rename(columns=str)
     return Dataset(pa.Table.from_pandas(table, preserve_index=False), fingerprint=uuid4().hex)
 
