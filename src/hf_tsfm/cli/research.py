@@ -33,6 +33,7 @@ def train(
     from hf_tsfm.training.recipe import parse_arguments
 
     run.train(str(recipe), **parse_arguments(recipe or "finetune", ["--help"] if options else context.args))
+    run.end_processes()
 
 
 def benchmark(

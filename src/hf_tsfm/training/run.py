@@ -1,10 +1,12 @@
 """A training run, from a recipe to a finished model folder."""
 
+import gc
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 from datasets import Dataset
 
 from hf_tsfm.hub.publishing import publish
@@ -30,6 +32,15 @@ def train(recipe: str | Path, **overrides: Any) -> Path:
     for each in stages.values():
         each.push_to_hub = False  # The upload comes after the model is safely on disk.
     import_module(f"hf_tsfm.training.{architecture_of(recipe)}_run").run(Path(recipe).name, stages, table)
+    if torch.distributed.is_initialized():
+        torch.distributed.barrier()  # If a process failed on its way out, the launcher would stop the one that writes.
     if upload and args.should_save:
         notices.warning(f"Uploaded: {publish(folder, **upload)}")
     return folder
+
+
+def end_processes() -> None:
+    """Close the process group. Left to the interpreter's exit, its threads can abort the process."""
+    if torch.distributed.is_initialized():
+        gc.collect()  # The finished trainer holds on to the group.
+        torch.distributed.destroy_process_group()
