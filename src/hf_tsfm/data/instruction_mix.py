@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -114,7 +113,6 @@ def load_part(name: str, part: Any, split: str, seed: int, cluster: bool = True)
         "cluster": cluster and part.get("cluster", True),
     }
     try:
-        signature(_BUILDERS[kinds[0]]).bind(**settings)
         return _BUILDERS[kinds[0]](**settings)
     except TypeError as error:
         raise ValueError(f"The part {name!r} has a wrong setting: {error}.") from error

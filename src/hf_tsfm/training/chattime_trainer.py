@@ -123,8 +123,6 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         loss = summed_loss(self.network, outputs.hidden_states, labels, self.args) / max(1, int(count))
         if self.args.average_tokens_across_devices and num_items_in_batch is not None:
             loss = loss * self.accelerator.num_processes
-        if model.training:
-            self._total_train_tokens += inputs["input_ids"].numel() * self.accelerator.num_processes
         return (loss, outputs) if return_outputs else loss
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
