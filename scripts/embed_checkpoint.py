@@ -21,7 +21,9 @@ def main() -> None:
     parser.add_argument("--compute", help="The time and hardware that training took.")
     parser.add_argument("--note", action="append", default=[], help="A limit to state on the card. Repeat for more.")
     args = parser.parse_args()
-    files = ADAPTER_FILES if Adapter.read(args.folder) else MODEL_FILES
+    files = (
+        ADAPTER_FILES if Adapter.read(args.folder) else [name for name in MODEL_FILES if (args.folder / name).exists()]
+    )
     if sum((args.folder / file).stat().st_size for file in files) > SIZE_LIMIT:
         sys.exit(f"{args.folder} is over {SIZE_LIMIT:,} bytes.")
     facts = describe(load(args.folder, device="cpu"), args.results)

@@ -10,7 +10,10 @@ from hf_tsfm.data.synthetic import FAMILIES
 from hf_tsfm.hub.loading import embedded_names
 
 CARDS = Path(__file__).parents[1] / "hub_cards"
-DATASETS = {"synthetic-series": [f"synthetic:{family}:250" for family in FAMILIES]}
+DATASETS = {
+    "synthetic-series": [f"synthetic:{family}:250" for family in FAMILIES],
+    "synthetic-grids": ["synthetic:grids:6"],
+}
 
 
 def render(target: Path) -> None:

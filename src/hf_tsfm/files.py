@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+GRID_SUFFIXES = (".npz", ".npy", ".h5", ".hdf5")
 
 
 def suffix_of(path: Path) -> str:

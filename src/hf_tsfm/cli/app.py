@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from hf_tsfm import __version__
-from hf_tsfm.cli import asking, examples, forecasting, research, sharing
+from hf_tsfm.cli import asking, examples, forecasting, grids, research, sharing
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -24,6 +24,8 @@ dataset = typer.Typer(help="Build and publish datasets.", **_PLAIN)
 app.command()(forecasting.forecast)
 app.command()(forecasting.backtest)
 app.command()(asking.ask)
+app.command()(grids.rasterize)
+app.command()(grids.impute)
 app.command(
     short_help="Train or fine-tune a model.",
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
@@ -33,6 +35,7 @@ app.command()(sharing.export)
 app.command()(sharing.publish)
 convert.command("unitime")(research.convert_unitime)
 convert.command("chattime")(research.convert_chattime)
+convert.command("unist")(research.convert_unist)
 dataset.command("build")(sharing.build_dataset)
 dataset.command()(examples.slices)
 dataset.command()(examples.questions)
@@ -43,10 +46,11 @@ app.add_typer(convert, name="convert")
 app.add_typer(dataset, name="dataset")
 
 # Messages name Python arguments in backticks. These are the ones that are also options.
-_OPTIONS = """aggregate backbone batch_size column context_length count data date_order decimal device dtype
-eval_batches freq id_column learning_rate max_length max_steps missing model model_config num_samples objective
-output_dir overwrite periods prediction_length prompts quantile_levels resume season seed stage step stride target text
-text_column timestamp_column tokenizer transfer windows""".split()
+_OPTIONS = """aggregate backbone batch_size bounds channel_column column context_length count data date_order decimal
+device dtype end eval_batches freq id_column latitude_column learning_rate longitude_column mask_ratio masks max_length
+max_steps missing model model_config noise num_samples objective output_dir overwrite periods prediction_length prompts
+quantile_levels resume season seed shape stage start step stride target text text_column timestamp_column tokenizer
+train_fraction transfer weight_column windows""".split()
 
 
 def _print_version(asked: bool) -> None:

@@ -40,7 +40,7 @@ def ask(
 
     pipe = load(model, **o.given(context, "device", "dtype"))
     if not hasattr(pipe, "ask"):
-        raise ValueError(f"{model} only forecasts. Questions need a ChatTime model, such as chattime-small.")
+        raise ValueError(f"{model} does not answer questions. Those need a ChatTime model, such as chattime-small.")
     answers = [
         pipe.ask(values, question, choices=choices or None, context_length=context_length, name=panel.label(row))
         for row, values in enumerate(panel.values)

@@ -6,7 +6,9 @@ from typing import Annotated
 
 from typer import Context, Option
 
+from hf_tsfm.cli import grids
 from hf_tsfm.cli import options as o
+from hf_tsfm.files import GRID_SUFFIXES
 
 _PREDICT_OPTIONS = (
     "prediction_length",
@@ -19,24 +21,26 @@ _PREDICT_OPTIONS = (
 )
 
 
-def _check_outputs(file: Path, plot: Path | None, *tables: Path | None) -> None:
-    from hf_tsfm.data.tables import OUTPUT_SUFFIXES
-    from hf_tsfm.files import FIGURE_SUFFIXES, check_output
-
-    if len({table.resolve() for table in tables if table}) < len([table for table in tables if table]):
-        raise ValueError("Two outputs have the same file name. Give each its own.")
-    for path, suffixes in [(plot, FIGURE_SUFFIXES), *((table, OUTPUT_SUFFIXES) for table in tables)]:
-        if path is not None:
-            check_output(path, suffixes, [file])
+def _is_grid(context: Context, file: Path) -> bool:
+    is_grid = file.suffix.lower() in GRID_SUFFIXES
+    if not is_grid and o.given(context, "start"):
+        raise ValueError(f"`start` is for grids, and {file.name} is a table. Leave it out.")
+    return is_grid
 
 
 def forecast(
     context: Context,
-    file: o.File,
+    file: o.Input,
     prediction_length: o.Horizon = None,
-    model: o.Model = "unitime-mini",
+    model: Annotated[
+        str | None,
+        Option(help="An embedded name, a folder or a Hub id. [default: unitime-mini, or unist-mini for grids]"),
+    ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Write a .csv, .xlsx, .parquet or .json file, not stdout.")
+        Path | None,
+        Option(
+            "--output", "-o", help="Write a .csv, .xlsx, .parquet or .json file, or a grid as .npz or .npy, not stdout."
+        ),
     ] = None,
     plot: o.Plot = None,
     quantile_levels: o.Levels = None,
@@ -48,6 +52,7 @@ def forecast(
     timestamp_column: o.TimestampColumn = None,
     target: o.Target = None,
     freq: o.Freq = None,
+    start: o.Start = None,
     date_order: o.DateOrder = None,
     decimal: o.Decimal = None,
     missing: o.Missing = None,
@@ -58,19 +63,22 @@ def forecast(
     device: o.Device = None,
     dtype: o.Dtype = None,
 ) -> None:
-    """Forecast every series in a file, with intervals."""
+    """Forecast every series in a file, with intervals; or every cell of a grid."""
+    if _is_grid(context, file):
+        return grids.forecast(context, file, model or "unist-mini", output, plot)
+
     from hf_tsfm.data.tables import read_table, write_table
     from hf_tsfm.models.frames import TableOptions
     from hf_tsfm.models.histories import check_levels
     from hf_tsfm.models.texts import read_panel
 
-    _check_outputs(file, plot, output)
+    o.check_outputs(file, plot, output)
     levels = check_levels(o.parse_levels(quantile_levels).get("quantile_levels", [0.1, 0.5, 0.9]))
     panel = read_panel(read_table(file), TableOptions(**o.given(context, *o.TABLE_OPTIONS)), text_column)
 
-    from hf_tsfm.hub.loading import load
+    from hf_tsfm.hub.loading import for_series, load
 
-    pipe = load(model, **o.given(context, "device", "dtype"))
+    pipe = for_series(model or "", load(model or "unitime-mini", **o.given(context, "device", "dtype")))
     quantiles, point = pipe.predict_panel(panel, quantile_levels=levels, **o.given(context, *_PREDICT_OPTIONS))
     table = panel.forecast_frame(quantiles, point, levels)
     if plot is not None:
@@ -87,15 +95,15 @@ def forecast(
 
 def backtest(
     context: Context,
-    file: o.File,
+    file: o.Input,
     prediction_length: o.Horizon = None,
     models: o.Models = None,
-    windows: Annotated[int, Option(help="Origins per series.")] = 5,
+    windows: Annotated[int | None, Option(help="Origins per series. [default: 5, or 28 for grids]")] = None,
     step: Annotated[int | None, Option(help="Steps between origins. Defaults to the prediction length.")] = None,
     season: Annotated[
         int | None, Option(help="The lag of seasonal naive and MASE. The default suits the data's step.")
     ] = None,
-    per_series: Annotated[bool, Option("--per-series", help="Print a row for each series too.")] = False,
+    per_series: Annotated[bool, Option("--per-series", help="Print a row for each series, or channel, too.")] = False,
     output: Annotated[
         Path | None,
         Option("--output", "-o", help="Also write all scores, overall and per series: .csv, .json or .xlsx."),
@@ -111,6 +119,7 @@ def backtest(
     timestamp_column: o.TimestampColumn = None,
     target: o.Target = None,
     freq: o.Freq = None,
+    start: o.Start = None,
     date_order: o.DateOrder = None,
     decimal: o.Decimal = None,
     missing: o.Missing = None,
@@ -121,18 +130,21 @@ def backtest(
     device: o.Device = None,
     dtype: o.Dtype = None,
 ) -> None:
-    """Score models on the end of your own series, beside naive baselines."""
+    """Score models on the end of your own series or grid, beside naive baselines."""
     from hf_tsfm.data.tables import read_table, write_table
 
-    _check_outputs(file, plot, output, forecasts)
-    table = read_table(file)
+    o.check_outputs(file, plot, output, forecasts)
+    if _is_grid(context, file):
+        result = grids.backtest(context, file, models or ["unist-mini"])
+    else:
+        table = read_table(file)
 
-    from hf_tsfm.evaluation import backtesting
+        from hf_tsfm.evaluation import backtesting
 
-    options = o.given(
-        context, "windows", "step", "season", "text_column", "device", "dtype", *_PREDICT_OPTIONS, *o.TABLE_OPTIONS
-    )
-    result = backtesting.backtest(table, models or ["unitime-mini"], **options, **o.parse_levels(quantile_levels))
+        options = o.given(
+            context, "windows", "step", "season", "text_column", "device", "dtype", *_PREDICT_OPTIONS, *o.TABLE_OPTIONS
+        )
+        result = backtesting.backtest(table, models or ["unitime-mini"], **options, **o.parse_levels(quantile_levels))
     report = result.report if output or per_series else result.overall
     if plot is not None:
         result.plot(plot, f"{file.name}: forecasts of {result.actual.shape[1]} steps from past origins")

@@ -1,10 +1,15 @@
 """Options that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
+Input = Annotated[
+    Path,
+    Argument(help="A table (CSV, TSV, Excel, Parquet, JSON Lines) or a grid (.npz, .npy, .h5).", show_default=False),
+]
 File = Annotated[Path, Argument(help="A CSV, TSV, Excel, Parquet or JSON Lines file.", show_default=False)]
 Horizon = Annotated[
     int | None, Option("--prediction-length", "-n", help="Steps to forecast. The default suits the data's step.")
@@ -14,7 +19,8 @@ Models = Annotated[
     list[str] | None,
     Option(
         "--model",
-        help="An embedded name, folder, Hub id, baseline or Chronos model. Repeat for more. [default: unitime-mini]",
+        help="An embedded name, folder, Hub id, baseline or Chronos model. Repeat for more. "
+        "[default: unitime-mini, or unist-mini for grids]",
     ),
 ]
 Levels = Annotated[list[str] | None, Option("--quantile-levels", help="Levels such as 0.05,0.5,0.95.")]
@@ -27,7 +33,7 @@ Sources = Annotated[list[str], Argument(help="Files, folders, Hub ids, benchmark
 Folder = Annotated[Path, Option("--output", "--output-dir", "-o", help="The folder to write.")]
 Credit = Annotated[str | None, Option(help="Who published the data in your files.")]
 ContextLength = Annotated[int | None, Option(help="Read at most this many steps of history.")]
-BatchSize = Annotated[int | None, Option(help="Series per forward pass.")]
+BatchSize = Annotated[int | None, Option(help="Series, or windows of a grid, per forward pass.")]
 AllowNegative = Annotated[
     bool, Option("--allow-negative", help="Let a history that is never negative get negative forecasts.")
 ]
@@ -42,6 +48,7 @@ IdColumn = Annotated[str | None, Option(help="The column that names each series.
 TimestampColumn = Annotated[list[str] | None, Option(help="The time column. Repeat for a date and an hour column.")]
 Target = Annotated[list[str] | None, Option(help="A column to use. Repeat for more. Defaults to all numeric ones.")]
 Freq = Annotated[str | None, Option(help="The step, such as 15min, h, D, B, W or MS, if the data does not show it.")]
+Start = Annotated[str | None, Option(help="The time of a grid's first step, if its file does not hold it.")]
 DateOrder = Annotated[str | None, Option(help="dmy, mdy or ymd, for dates such as 01/02/2024.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, for numbers such as 1,234.")]
 Missing = Annotated[list[str] | None, Option(help="A code that means no value, such as -9999. Repeat for more.")]
@@ -66,3 +73,14 @@ def parse_levels(words: list[str] | None) -> dict[str, Any]:
         )
     except ValueError:
         raise ValueError(f"`quantile_levels` is {' '.join(words or [])!r}; give numbers such as 0.1,0.5,0.9.") from None
+
+
+def check_outputs(file: Path, plot: Path | None, *tables: Path | None, suffixes: Sequence[str] = ()) -> None:
+    from hf_tsfm.data.tables import OUTPUT_SUFFIXES
+    from hf_tsfm.files import FIGURE_SUFFIXES, check_output
+
+    if len({table.resolve() for table in tables if table}) < len([table for table in tables if table]):
+        raise ValueError("Two outputs have the same file name. Give each its own.")
+    for path, allowed in [(plot, FIGURE_SUFFIXES), *((table, suffixes or OUTPUT_SUFFIXES) for table in tables)]:
+        if path is not None:
+            check_output(path, allowed, [file])

@@ -16,7 +16,7 @@ def train(
         str | None,
         Argument(
             help="finetune, finetune-lora, unitime-mini, unitime-paper, unitime-transfer, chattime-finetune, "
-            "chattime-small, chattime-paper, or a YAML file."
+            "chattime-small, chattime-paper, unist-finetune, unist-mini, unist-paper, or a YAML file."
         ),
     ] = None,
     options: Annotated[bool, Option("--options", help="List every training argument of the recipe.")] = False,
@@ -38,7 +38,9 @@ def train(
 
 def benchmark(
     context: Context,
-    suite: Annotated[str, Argument(help="long-horizon, short-history, zero-shot, context or questions.")],
+    suite: Annotated[
+        str, Argument(help="long-horizon, short-history, zero-shot, context, questions, grids or grid-gaps.")
+    ],
     models: o.Models = None,
     output: Annotated[
         Path | None,
@@ -48,6 +50,8 @@ def benchmark(
     transfer: Annotated[bool, Option("--transfer", help="In long-horizon, the paper's zero-shot setting.")] = False,
     context_length: o.ContextLength = None,
     stride: Annotated[int, Option(help="Score only every so many windows.")] = 1,
+    prediction_length: Annotated[int | None, Option(help="In grids, the steps to forecast, in place of 6.")] = None,
+    noise: Annotated[float, Option(min=0, help="In grids, noise on the input, such as 0.1 of a cell's deviation.")] = 0,
     device: o.Device = None,
     dtype: o.Dtype = None,
 ) -> None:
@@ -59,15 +63,16 @@ def benchmark(
     from rich.console import Console
     from rich.progress import track
 
-    from hf_tsfm.evaluation.forecasters import named_forecasters
     from hf_tsfm.evaluation.suites import results_table, run_benchmark
 
-    console, usual = Console(stderr=True), "chattime-small" if suite in ("context", "questions") else "unitime-mini"
+    console = Console(stderr=True)
     records = run_benchmark(
         suite,
-        named_forecasters(models or [usual], **o.given(context, "device", "dtype")),
+        models,
         progress=lambda jobs: track(jobs, suite, console=console, transient=True, disable=not console.is_terminal),
-        **o.given(context, "sets", "transfer", "context_length", "stride"),
+        **o.given(
+            context, "sets", "transfer", "context_length", "stride", "prediction_length", "noise", "device", "dtype"
+        ),
     )
     with replacing(output) as draft:
         draft.write_text(json.dumps(records, indent=1) + "\n")
@@ -111,6 +116,23 @@ def convert_chattime(
     check_folder(folder, MODEL_FILES, overwrite)
     pipe = converter.convert_chattime(source, prompts=prompts)
     _export_converted(pipe, folder, overwrite, base_model=shareable_name(source), license=license)
+
+
+def convert_unist(
+    context: Context,
+    source: Annotated[Path, Argument(help="The authors' state dict, such as model_best.pkl.")],
+    folder: Path,
+    num_heads: Annotated[int, Option(help="Attention heads of the encoder.")] = 8,
+    decoder_num_heads: Annotated[int, Option(help="Those of the decoder.")] = 4,
+    context_length: Annotated[int | None, Option(help="Steps of history. [default: the prompts', or 6]")] = None,
+    prediction_length: Annotated[int | None, Option(help="Steps forecast. Defaults to the history's.")] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Import a checkpoint saved by the UniST authors' code."""
+    from hf_tsfm.hub import convert_unist as converter
+
+    options = o.given(context, "num_heads", "decoder_num_heads", "context_length", "prediction_length")
+    _export_converted(converter.convert_unist(source, **options), folder, overwrite)
 
 
 def _export_converted(pipe: Any, folder: Path, overwrite: bool, **facts: Any) -> None:

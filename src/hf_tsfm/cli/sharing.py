@@ -50,16 +50,17 @@ def build_dataset(
     timestamp_column: o.TimestampColumn = None,
     target: o.Target = None,
     freq: o.Freq = None,
+    start: o.Start = None,
     date_order: o.DateOrder = None,
     decimal: o.Decimal = None,
     missing: o.Missing = None,
     aggregate: o.Aggregate = None,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Turn series into a dataset folder with a card, which datasets.load_dataset opens."""
+    """Turn series or grids into a dataset folder with a card, which datasets.load_dataset opens."""
     from hf_tsfm.hub import dataset_repository
 
-    options = o.given(context, "license", "credit", "seed", "overwrite", *o.TABLE_OPTIONS)
+    options = o.given(context, "license", "credit", "seed", "overwrite", "start", *o.TABLE_OPTIONS)
     dataset_repository.build_dataset(sources, output, **options)
     print(f"The dataset is in {output}.", file=sys.stderr)
 

@@ -17,6 +17,7 @@ from hf_tsfm.data.questions import question_examples
 from hf_tsfm.data.series import series_column, series_dataset, series_values
 from hf_tsfm.data.slices import WINDOWS, slice_examples
 from hf_tsfm.data.sources import describe_source, expand_source, load_series, read_splits
+from hf_tsfm.data.synthetic_context import synthetic_places
 from hf_tsfm.data.tables import read_table
 from hf_tsfm.models.frames import TableOptions
 
@@ -24,6 +25,7 @@ _VALIDATION = 100
 _OWN_SLICES = {"train": 2000, "validation": _VALIDATION}
 _OWN_WINDOWS = tuple((history, history // 3, 1) for history in (192, 96, 48, 24, 12))
 _HELD_BACK = 0.2
+_PLACES = "synthetic:places"
 
 
 def _listed(sources: Any) -> list[Any]:
@@ -90,7 +92,11 @@ def _context(split: str, seed: int, cluster: bool, context: Any, count: int | No
     options |= {"split": split, "seed": seed}
     if isinstance(context, str) and context in CONTEXT_SETS:
         return sample_examples(context_set(context, **options), count, seed)
-    table = context if isinstance(context, pd.DataFrame) else read_table(context)
+    if isinstance(context, str) and context == _PLACES:
+        table = synthetic_places(seed)
+        options = {"target": "activity", "columns": table.columns[3:], **options}
+    else:
+        table = context if isinstance(context, pd.DataFrame) else read_table(context)
     return sample_examples(context_examples(table, **options), count, seed)
 
 

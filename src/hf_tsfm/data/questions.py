@@ -28,8 +28,8 @@ _CLASS_ODDS = (0.6, 0.2, 0.2)
 
 
 @cache
-def _wording() -> dict[str, Any]:
-    return yaml.safe_load((Path(__file__).parent / "questions.yaml").read_bytes())
+def _wording(name: str = "questions") -> dict[str, Any]:
+    return yaml.safe_load((Path(__file__).parent / f"{name}.yaml").read_bytes())
 
 
 def _kernel_sample(rng: Generator, by_lag: np.ndarray, jitter: float) -> np.ndarray:
@@ -80,7 +80,7 @@ def _pick(rng: Generator, options: Sequence[Any]) -> Any:
 def _worded(rng: Generator, feature: str, label: str, wording: str, varied: bool) -> dict[str, Any]:
     """A question with three shuffled choices; or, if `varied`, sometimes with two, none, or yes and no."""
     words, kind = _wording()[feature], rng.random() if varied else 1.0
-    if kind < 0.15:
+    if kind < 0.12:
         others = [each for each in words["yes_no"] if label not in each[1]]
         fitting = [each for each in words["yes_no"] if label in each[1]]
         text, labels = _pick(rng, _pick(rng, [others, fitting]))
@@ -89,14 +89,18 @@ def _worded(rng: Generator, feature: str, label: str, wording: str, varied: bool
     text, names = _pick(rng, words[wording]["questions"]), _pick(rng, words[wording]["choices"])
     if varied and rng.random() < 0.4:
         names = [_pick(rng, words[wording]["choices"])[index] for index in range(3)]
+    if varied:
+        more, subjects = (_wording("paraphrases")[name] for name in (feature, "subjects"))
+        text = _pick(rng, more["questions"]).format(_pick(rng, subjects)) if rng.random() < 0.55 else text
+        names = [_pick(rng, each) for each in more["choices"]] if rng.random() < 0.6 else names
     right = CLASSES[feature].index(label)
-    if kind < 0.35:
+    if kind < 0.22:
         return {"text": text, "answer": words["answers"][right]}
     if varied and rng.random() < 0.15:
         text, names = (
             (text.lower().rstrip("?."), names) if rng.random() < 0.5 else (text, [*map(str.capitalize, names)])
         )
-    left_out = (right + rng.integers(1, 3)) % 3 if kind < 0.42 else None
+    left_out = (right + rng.integers(1, 3)) % 3 if kind < 0.29 else None
     return {
         "text": text,
         "choices": [names[index] for index in rng.permutation(3) if index != left_out],

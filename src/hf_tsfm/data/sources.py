@@ -21,7 +21,7 @@ from hf_tsfm.data.series import COLUMNS, series_column, series_dataset, series_v
 from hf_tsfm.data.synthetic import synthetic_series
 from hf_tsfm.data.tables import TABLE_SUFFIXES, read_table, read_text
 from hf_tsfm.data.tsf import read_tsf
-from hf_tsfm.files import suffix_of
+from hf_tsfm.files import GRID_SUFFIXES, suffix_of
 from hf_tsfm.models.frames import TableOptions, to_panel
 from hf_tsfm.models.frequency import parse_frequency
 
@@ -114,6 +114,8 @@ def _from_dataset(dataset: Dataset, options: TableOptions) -> Dataset:
 
 
 def _from_file(path: Path, options: TableOptions) -> Dataset:
+    if suffix_of(path) in GRID_SUFFIXES:
+        raise ValueError(f"{path} is a grid, not series. To train on it, use the recipe unist-finetune.")
     if suffix_of(path) == ".tsf":
         return read_tsf(path)
     if suffix_of(path) == ".parquet" and _holds_lists(pq.read_schema(path)):

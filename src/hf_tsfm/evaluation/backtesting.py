@@ -13,6 +13,7 @@ from hf_tsfm.data.tables import read_table
 from hf_tsfm.evaluation.baselines import SeasonalNaive, season_of
 from hf_tsfm.evaluation.forecasters import named_forecasters
 from hf_tsfm.evaluation.metrics import LEVELS, all_metrics, seasonal_error
+from hf_tsfm.hub.loading import for_series
 from hf_tsfm.models.frames import Panel, TableOptions, notices
 from hf_tsfm.models.frequency import default_horizon
 from hf_tsfm.models.histories import MAX_HORIZON, MAX_OUTPUT_VALUES, check_levels, usable_end, whole_number
@@ -172,7 +173,9 @@ def backtest(
         forecasters[name] = baseline
     options |= {"prediction_length": horizon, "quantile_levels": levels, "freq": freqs, "text": texts}
     predictions = {
-        name: forecaster.predict_quantiles(histories, names=lambda row: panel.label(series[row]), **options)
+        name: for_series(name, forecaster).predict_quantiles(
+            histories, names=lambda row: panel.label(series[row]), **options
+        )
         for name, forecaster in forecasters.items()
     }
     return Backtest(panel, levels, series, origins, actual, scales, predictions)

@@ -9,6 +9,7 @@ import torch
 
 from hf_tsfm.data.headers import unique_names
 from hf_tsfm.evaluation.baselines import SeasonalNaive
+from hf_tsfm.evaluation.grid_forecasters import GRID_BASELINES, GridBaseline
 from hf_tsfm.extras import require
 from hf_tsfm.hub.loading import load, shareable_name
 
@@ -48,6 +49,8 @@ class Chronos:
 
 def load_forecaster(name: str | Path, **options: Any) -> Any:
     """`options` are those of [`load`]."""
+    if name in GRID_BASELINES:
+        return GridBaseline(str(name))
     if name in BASELINES:
         return SeasonalNaive(1 if name == "naive" else None)
     if str(name).startswith(_CHRONOS_PREFIXES) and not Path(name).exists():

@@ -33,11 +33,15 @@ class Settings:
         context_length: Steps of history, in place of the suite's.
         stride: Score only every so many windows.
         transfer: In `long-horizon`, the paper's zero-shot sets and choice of instruction.
+        prediction_length: In `grids`, the steps to forecast.
+        noise: In `grids`, Gaussian noise on the input, as a share of each cell's standard deviation.
     """
 
     context_length: int | None = None
     stride: int = 1
     transfer: bool = False
+    prediction_length: int | None = None
+    noise: float = 0.0
 
 
 Scores = dict[str, float]

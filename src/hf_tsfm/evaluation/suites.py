@@ -12,11 +12,13 @@ import torch
 
 from hf_tsfm import __version__
 from hf_tsfm.data.benchmarks import BENCHMARKS
+from hf_tsfm.data.grid_sources import BENCHMARK_GRIDS
 from hf_tsfm.data.series import series_fingerprint
-from hf_tsfm.evaluation import protocols, text_suites, zero_shot
+from hf_tsfm.evaluation import grid_suites, protocols, text_suites, zero_shot
 from hf_tsfm.evaluation.forecasters import Chronos, named_forecasters
 from hf_tsfm.evaluation.protocols import Scores, Settings
 from hf_tsfm.hub.facts import weights_fingerprint
+from hf_tsfm.hub.loading import for_series
 from hf_tsfm.models.histories import whole_number
 
 
@@ -25,16 +27,20 @@ class Suite:
     sets: Sequence[str]
     load: Callable[[str], list[np.ndarray]]
     score: Callable[[str, list[np.ndarray], Any, Settings], Scores]
+    model: str = "unitime-mini"
 
 
+_CHAT, _GRID = "chattime-small", "unist-mini"
 SUITES = {
     "long-horizon": Suite(list(BENCHMARKS), protocols.benchmark_values, protocols.score_long_horizon),
     "short-history": Suite(
         list(protocols.SHORT_HISTORY_PERIODS), protocols.target_column, protocols.score_short_history
     ),
     "zero-shot": Suite(list(zero_shot.SETS), zero_shot.load_set, zero_shot.score_zero_shot),
-    "context": Suite(text_suites.CONTEXT_NAMES, text_suites.context_values, text_suites.score_context),
-    "questions": Suite(text_suites.FEATURES, text_suites.question_values, text_suites.score_questions),
+    "context": Suite(text_suites.CONTEXT_NAMES, text_suites.context_values, text_suites.score_context, _CHAT),
+    "questions": Suite(text_suites.FEATURES, text_suites.question_values, text_suites.score_questions, _CHAT),
+    "grids": Suite(list(BENCHMARK_GRIDS), grid_suites.grid_series, grid_suites.score_grid, _GRID),
+    "grid-gaps": Suite(list(BENCHMARK_GRIDS), grid_suites.grid_series, grid_suites.score_gaps, _GRID),
 }
 
 
@@ -67,38 +73,51 @@ def _summary(scores: dict[str, Scores]) -> Scores:
 
 def run_benchmark(
     suite: str,
-    models: Any = "unitime-mini",
+    models: Any = None,
     *,
     sets: Sequence[str] | None = None,
     context_length: int | None = None,
     stride: int = 1,
     transfer: bool = False,
+    prediction_length: int | None = None,
+    noise: float = 0.0,
     progress: Callable[[list[Any]], Any] = iter,
+    **options: Any,
 ) -> list[dict[str, Any]]:
     """A record for each model: scores per set and their summary, fingerprints of weights and data, and versions.
 
     Args:
-        suite: `"long-horizon"`, `"short-history"`, `"zero-shot"`, `"context"` or `"questions"`.
-        models: As for [`backtest`].
+        suite: `"long-horizon"`, `"short-history"`, `"zero-shot"`, `"context"`, `"questions"`, `"grids"` or
+            `"grid-gaps"`.
+        models: As for [`backtest`]. Defaults to the embedded model that suits the suite.
         sets: Only these of the suite's sets.
         context_length: Steps of history, in place of the suite's.
         stride: Score only every so many windows.
         transfer: In `long-horizon`, the paper's zero-shot sets and choice of instruction.
+        prediction_length: In `grids`, the steps to forecast, in place of 6.
+        noise: In `grids`, Gaussian noise on the input, as a share of each cell's standard deviation.
         progress: Wraps the list of jobs, for a progress bar.
+        options: `device` and `dtype`, for the models that are named.
     """
     if suite not in SUITES:
         raise ValueError(f"There is no suite {suite!r}. Choose one of {', '.join(SUITES)}.")
     if transfer and suite != "long-horizon":
         raise ValueError("`transfer` belongs to the long-horizon suite.")
+    if (noise or prediction_length is not None) and suite != "grids":
+        raise ValueError("`noise` and `prediction_length` belong to the grids suite.")
+    horizon = None if prediction_length is None else whole_number(prediction_length, "prediction_length")
     chosen = SUITES[suite]
     usual = list(protocols.TRANSFER_SETS if transfer else chosen.sets)
     if unknown := [name for name in sets or [] if name not in chosen.sets]:
         raise ValueError(f"{suite} has no set {unknown[0]!r}. Its sets are {', '.join(chosen.sets)}.")
     length = None if context_length is None else whole_number(context_length, "context_length")
-    settings = Settings(length, whole_number(stride, "stride"), transfer)
+    settings = Settings(length, whole_number(stride, "stride"), transfer, horizon, noise)
     data = {name: chosen.load(name) for name in sets or usual}
-    forecasters = named_forecasters(models)
+    forecasters = named_forecasters(models or chosen.model, **options)
+    if chosen.model != _GRID:
+        forecasters = {name: for_series(name, each) for name, each in forecasters.items()}
     variants = ["transfer"] * transfer + [f"history {length}"] * bool(length) + [f"stride {stride}"] * (stride > 1)
+    variants += [f"{horizon} steps"] * bool(horizon) + [f"noise {noise:g}"] * bool(noise)
     variants += [] if list(data) == usual else list(data)
     packages = ["torch", "transformers", "numpy"] + ["chronos-forecasting"] * any(
         isinstance(each, Chronos) for each in forecasters.values()

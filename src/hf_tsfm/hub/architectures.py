@@ -3,16 +3,27 @@
 from dataclasses import dataclass
 from typing import Any
 
+_TABLE_USAGE = """df = pd.DataFrame({"timestamp": times, "target": 10 + np.sin(times.hour / 24 * 2 * np.pi)})
+print(pipe.predict_df(df, prediction_length=24))
+"""
+_GRID_USAGE = """rates = 10 + 8 * np.sin(times.hour.to_numpy() / 24 * 2 * np.pi)
+counts = np.random.default_rng(0).poisson(rates[:, None, None], (336, 8, 8)).astype(float)  # steps, height, width
+print(pipe.predict_grid(counts, start=times[0], freq="h", prediction_length=6).shape)
+counts[300:306, :2, :2] = np.nan
+print(pipe.impute_grid(counts, start=times[0], freq="h")[300, 0, 0])
+"""
+
 
 @dataclass(frozen=True)
 class Architecture:
-    """`usage` continues the card's snippet, and `credit` is Markdown."""
+    """`usage` continues the card's snippet, `figure` ends the caption, and `credit` is Markdown."""
 
     summary: str
     details: dict[str, str]
     limits: list[str]
     credit: str
-    usage: str = ""
+    usage: str = _TABLE_USAGE
+    figure: str = "median and 80% interval on a generated series"
 
 
 def _unitime(config: Any) -> Architecture:
@@ -53,10 +64,34 @@ def _chattime(config: Any) -> Architecture:
         limits,
         "The method is that of Wang et al., [ChatTime: A Unified Multimodal Time Series Foundation Model Bridging "
         "Numerical and Textual Data](https://arxiv.org/abs/2412.11376) (2025).",
-        'print(pipe.predict_df(df, prediction_length=24, text="Tomorrow is a public holiday."))\n'
+        _TABLE_USAGE + 'print(pipe.predict_df(df, prediction_length=24, text="Tomorrow is a public holiday."))\n'
         'print(pipe.ask(df["target"], "Is there a trend?", choices=["upward", "downward", "none"]))\n',
     )
 
 
+def _unist(config: Any) -> Architecture:
+    details = {
+        "Earlier days": f"up to {config.days_read}" if config.anchored or "period" in config.prompts else "none",
+        "Horizon of one pass": f"{config.prediction_length:,} steps",
+        "Prompts": ", ".join(config.prompts) or "none",
+    }
+    limits = [
+        "It gives point forecasts, without intervals.",
+        "Each channel is read on its own. It knows nothing of weather, holidays or events.",
+        "Past the horizon of one pass it continues from its own forecast.",
+    ]
+    if config.tile_size:
+        limits.append(f"A grid with a side over {config.tile_size} cells is read in tiles, each on its own.")
+    return Architecture(
+        "A UniST model that forecasts city grids and fills their gaps.",
+        details,
+        limits,
+        "The architecture is that of Yuan et al., [UniST: A Prompt-Empowered Universal Model for Urban Spatio-Temporal "
+        "Prediction](https://arxiv.org/abs/2402.11838) (2024).",
+        _GRID_USAGE,
+        "forecast of a generated grid",
+    )
+
+
 def architecture_of(config: Any) -> Architecture:
-    return {"unitime": _unitime, "chattime": _chattime}[config.model_type](config)
+    return {"unitime": _unitime, "chattime": _chattime, "unist": _unist}[config.model_type](config)

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from hf_tsfm.data.grids import Grid
 from hf_tsfm.hub.architectures import architecture_of
 from hf_tsfm.hub.facts import Facts
 from hf_tsfm.hub.loading import TASK
 from hf_tsfm.models.frames import TableOptions, to_panel
 from hf_tsfm.plotting import draw_forecasts, save_figure
+from hf_tsfm.plotting_grids import draw_maps
 
 PLACEHOLDER_OWNER = "YOUR-ACCOUNT"
 MODEL_FIGURE = "forecast.png"
@@ -116,7 +118,20 @@ def render_model_card(model: Any, facts: Facts, repo_id: str) -> str:
 
 
 def draw_model_figure(pipe: Any, path: Path) -> None:
-    """Forecast a generated series, so that no one's data ends up on a page."""
+    """Forecast generated data, so that no one's own ends up on a page."""
+    save_figure((_grid_figure if hasattr(pipe, "predict_grid") else _series_figure)(pipe), path)
+
+
+def _grid_figure(pipe: Any) -> Any:
+    hours, (rows, columns) = np.arange(24 * 22 + 11)[:, None, None, None], np.indices((10, 10))
+    day = np.exp(2 * np.cos((hours - 13) * np.pi / 12) - 2)
+    rates = 60 * day * np.exp(-((rows - 7 + 4 * day) ** 2 + (columns - 2 - 4 * day) ** 2) / 14)
+    grid, steps = Grid(np.random.default_rng(0).poisson(rates), "2025-01-06", "h"), np.arange(len(hours))[-6:]
+    forecast = pipe.predict_grid(grid.values[:-6], prediction_length=6, **grid.timing)
+    return draw_maps(grid, steps, {"forecast": forecast, "observed": grid.values[steps]}, "Hourly trips (generated)")
+
+
+def _series_figure(pipe: Any) -> Any:
     rng, horizon = np.random.default_rng(0), 72
     times = pd.date_range("2025-01-06", periods=24 * 24, freq="h")
     day = np.exp(np.cos((times.hour.to_numpy() - 14) * np.pi / 12))
@@ -127,4 +142,4 @@ def draw_model_figure(pipe: Any, path: Path) -> None:
     quantiles, point = pipe.predict_quantiles(
         [values[:-horizon]], prediction_length=horizon, quantile_levels=levels, freq="h"
     )
-    save_figure(draw_forecasts(panel, quantiles, point, levels, origins=[len(values) - horizon]), path)
+    return draw_forecasts(panel, quantiles, point, levels, origins=[len(values) - horizon])

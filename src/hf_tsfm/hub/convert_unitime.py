@@ -1,22 +1,19 @@
 """Imports a checkpoint saved by the UniTime authors' code."""
 
 import json
-import pickle
-import re
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor
 from transformers import AutoTokenizer
 
 from hf_tsfm.data.benchmarks import BENCHMARKS
 from hf_tsfm.hub.loading import pipeline_of
+from hf_tsfm.hub.state_dicts import StateDict
 from hf_tsfm.models.configuration_unitime import UniTimeConfig
 from hf_tsfm.models.modeling_unitime import UniTimeModel
 
 GPT2 = "openai-community/gpt2"
-_UNUSED = re.compile(r"backbone\.lm_head\.weight|backbone\.transformer\.h\.\d+\.attn\.(masked_)?bias")
+_UNUSED = r"backbone\.lm_head\.weight|backbone\.transformer\.h\.\d+\.attn\.(masked_)?bias"
 _THEIR_NAMES = {  # From ours.
     r"^backbone\.": "backbone.transformer.",
     r"^patch_embedding\.values": "feature_embedding",
@@ -35,24 +32,6 @@ _THEIR_NAMES = {  # From ours.
 }
 
 
-def _their_name(name: str) -> str:
-    for pattern, replacement in _THEIR_NAMES.items():
-        name = re.sub(pattern, replacement, name)
-    return name
-
-
-def _read_weights(source: Path) -> dict[str, Tensor]:
-    if not source.is_file():
-        raise ValueError(f"There is no file {source}.")
-    try:
-        weights = torch.load(source, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError) as error:
-        raise ValueError(f"{source} is not a PyTorch file of plain tensors.") from error
-    if not isinstance(weights, dict) or not all(isinstance(tensor, Tensor) for tensor in weights.values()):
-        raise ValueError(f"{source} is not a state dict.")
-    return {name: tensor for name, tensor in weights.items() if not _UNUSED.fullmatch(name)}
-
-
 def _read_domains(path: Path) -> dict[str, dict[str, Any]]:
     try:
         sentences = json.loads(path.read_bytes())
@@ -67,17 +46,8 @@ def _read_domains(path: Path) -> dict[str, dict[str, Any]]:
     }
 
 
-def _sizes(weights: dict[str, Tensor], num_heads: int, context_length: int) -> dict[str, Any]:
-    def shape(name: str) -> torch.Size:
-        if name not in weights:
-            raise ValueError(f"The checkpoint lacks the tensor {name}.")
-        return weights[name].shape
-
-    def layers(prefix: str) -> int:
-        return 1 + max(
-            (int(found[1]) for name in weights if (found := re.match(prefix + r"\.(\d+)\.", name))), default=0
-        )
-
+def _sizes(weights: StateDict, num_heads: int, context_length: int) -> dict[str, Any]:
+    shape = weights.shape
     (words, width), (outputs, inputs) = shape("backbone.transformer.wte.weight"), shape("dec_head.linear.weight")
     if not 0 < context_length < outputs:
         raise ValueError(f"`context_length` is {context_length}, but the head has {outputs} outputs in all.")
@@ -85,7 +55,7 @@ def _sizes(weights: dict[str, Tensor], num_heads: int, context_length: int) -> d
         "vocab_size": words,
         "n_embd": width,
         "n_head": num_heads,
-        "n_layer": layers(r"backbone\.transformer\.h"),
+        "n_layer": weights.count("backbone.transformer.h"),
     }
     patch = shape("feature_embedding.weight")[1]
     return {
@@ -95,7 +65,7 @@ def _sizes(weights: dict[str, Tensor], num_heads: int, context_length: int) -> d
         "patch_length": patch,
         "patch_stride": patch,
         "max_tokens": inputs // width,
-        "decoder_layers": layers(r"dec_transformer\.layers"),
+        "decoder_layers": weights.count("dec_transformer.layers"),
     }
 
 
@@ -116,24 +86,15 @@ def convert_unitime(
         instructions: The authors' JSON map from dataset name to sentence.
         tokenizer: A folder or Hub id with GPT-2's tokenizer.
     """
-    weights = _read_weights(Path(source))
+    weights = StateDict(source, _UNUSED)
     domains = None if instructions is None else _read_domains(Path(instructions))
     config = UniTimeConfig(
         **_sizes(weights, num_heads, context_length), decoder_heads=decoder_num_heads, domains=domains
     )
     model = UniTimeModel(config)
-    state = {}
-    for name, tensor in model.state_dict().items():
-        if (theirs := _their_name(name)) not in weights:
-            raise ValueError(f"The checkpoint lacks the tensor {theirs}.")
-        state[name] = weights.pop(theirs).flatten() if name == "pad_token" else weights.pop(theirs)
-        if state[name].shape != tensor.shape:
-            raise ValueError(
-                f"The tensor {theirs} has shape {tuple(state[name].shape)}; expected {tuple(tensor.shape)}."
-            )
-    if weights:
-        raise ValueError(f"The checkpoint has the unknown tensor {min(weights)}.")
-    model.load_state_dict(state)
+    weights.move_into(
+        model, _THEIR_NAMES, lambda name: weights.take(name).flatten() if name == "pad_token" else weights.take(name)
+    )
     try:
         words = AutoTokenizer.from_pretrained(tokenizer, trust_remote_code=False)
     except OSError as error:

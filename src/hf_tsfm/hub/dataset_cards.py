@@ -1,4 +1,4 @@
-"""Renders the Hub pages of datasets: of series, or of ChatTime's examples."""
+"""Renders the Hub pages of datasets: of series, of grids, or of ChatTime's examples."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -10,10 +10,12 @@ import pandas as pd
 from datasets import Dataset
 from huggingface_hub import DatasetCard, DatasetCardData
 
+from hf_tsfm.data.grids import dataset_grids, holds_grids
 from hf_tsfm.data.series import series_column, series_values
 from hf_tsfm.hub.cards import TEMPLATES, as_text, markdown_table, sources_table
 from hf_tsfm.hub.loading import TASK
 from hf_tsfm.plotting import draw_series, save_figure
+from hf_tsfm.plotting_grids import draw_grid
 
 FIGURE = "series.png"
 _LIMITS = {
@@ -50,6 +52,18 @@ def _example_fields(splits: Mapping[str, Dataset]) -> dict[str, Any]:
     }
 
 
+def _grid_fields(splits: Mapping[str, Dataset]) -> dict[str, Any]:
+    rows = [
+        (name, grid.start, grid.freq, f"{len(grid.values):,}", ", ".join(grid.channels), *grid.values.shape[2:])
+        for name, grid in dataset_grids(splits["train"]).items()
+    ]
+    return {
+        "template_path": str(TEMPLATES / "grids.md"),
+        "steps": f"{len(splits['train']):,}",
+        "contents": markdown_table(["Grid", "Start", "Step", "Steps", "Channels", "Height", "Width"], rows),
+    }
+
+
 def render_dataset_card(splits: Mapping[str, Dataset], facts: dict[str, Any], repo_id: str) -> str:
     name = repo_id.split("/")[-1]
     metadata = DatasetCardData(
@@ -61,7 +75,8 @@ def render_dataset_card(splits: Mapping[str, Dataset], facts: dict[str, Any], re
             {"config_name": "default", "data_files": [{"split": each, "path": data_file(each)} for each in splits]}
         ],
     )
-    fields = _example_fields(splits) if "task" in splits["train"].column_names else _series_fields(splits)
+    describe = _example_fields if "task" in splits["train"].column_names else _series_fields
+    fields = (_grid_fields if holds_grids(splits["train"]) else describe)(splits)
     card = DatasetCard.from_template(
         metadata, name=as_text(name), repo_id=repo_id, figure=FIGURE, sources=sources_table(facts["sources"]), **fields
     )
@@ -69,6 +84,9 @@ def render_dataset_card(splits: Mapping[str, Dataset], facts: dict[str, Any], re
 
 
 def draw_dataset_figure(dataset: Dataset, path: Path) -> None:
+    if holds_grids(dataset):
+        name, grid = next(iter(dataset_grids(dataset).items()))
+        return save_figure(draw_grid(grid, name), path)
     if "task" in dataset.column_names:
         rows = np.flatnonzero(np.array(series_column(dataset, "task")) != "text")
         shown = [dataset[int(row)] for row in rows[:: -(-len(rows) // 4) or 1]]

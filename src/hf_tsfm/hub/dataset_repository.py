@@ -10,6 +10,9 @@ import pyarrow.parquet as pq
 from datasets import Dataset
 
 from hf_tsfm.data.examples import SPLITS, join_examples
+from hf_tsfm.data.grid_files import GRID_OPTIONS
+from hf_tsfm.data.grid_sources import grid_credit, join_grids, load_grids, names_grids
+from hf_tsfm.data.grids import grid_dataset
 from hf_tsfm.data.headers import unique_names
 from hf_tsfm.data.instruction_mix import load_part, mix_credits, part_splits
 from hf_tsfm.data.sources import describe_source, join_series, load_series, read_splits
@@ -53,16 +56,23 @@ def build_dataset(
     overwrite: bool = False,
     **options: Any,
 ) -> Path:
-    """Write the series of `sources` as Parquet, with a card.
+    """Write the series or the grids of `sources` as Parquet, with a card.
 
     Args:
         license: A Hub licence identifier.
         credit: Who published the data in local files.
-        options: Passed to [`load_series`].
+        options: Passed to [`load_series`] or [`load_grids`].
     """
     folder = Path(folder).expanduser()
     check_folder(folder, _FILES, overwrite)
     names = list(dict.fromkeys(map(str, [sources] if isinstance(sources, str | Path) else sources)))
+    if any(map(names_grids, names)):
+        if unknown := set(options) - {"seed", *GRID_OPTIONS}:
+            raise ValueError(f"`{min(unknown)}` is for tables, and these are grids. Leave it out.")
+        dataset = grid_dataset(join_grids([load_grids(name, **options) for name in names]))
+        return _save({"train": dataset}, folder, license, [grid_credit(name, credit) for name in names])
+    if "start" in options:
+        raise ValueError("`start` is for grids, and these are series. Leave it out.")
     described = [describe_source(name, credit) for name in names]
     labels = unique_names([source["name"] for source in described])
     dataset = join_series({label: load_series(name, **options) for label, name in zip(labels, names, strict=True)})

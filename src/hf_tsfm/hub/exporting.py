@@ -26,7 +26,7 @@ def as_pipeline(model: Any, tokenizer: Any = None) -> Any:
     if not isinstance(model, torch.nn.Module):
         model, tokenizer = model.model, tokenizer or model.tokenizer
     model = plain_model(model)
-    if tokenizer is None and not model.name_or_path:
+    if tokenizer is None and not model.name_or_path and "text" in model.input_modalities:
         raise ValueError(
             "This model was not loaded from a checkpoint, so it has no tokenizer. Pass one as `tokenizer`."
         )
@@ -74,7 +74,8 @@ def write_repository(pipe: Any, folder: Path, facts: Facts, repo_id: str) -> Non
     training = pipe.model.training
     with quiet():
         pipe.model.save_pretrained(folder, state_dict=_compact_weights(pipe.model))
-    pipe.tokenizer.save_pretrained(folder)
+    if pipe.tokenizer is not None:
+        pipe.tokenizer.save_pretrained(folder)
     facts.save(folder)
     draw_model_figure(pipe, folder / MODEL_FIGURE)
     pipe.model.train(training)

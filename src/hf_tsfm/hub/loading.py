@@ -10,14 +10,17 @@ import transformers
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig
+from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
 
 from hf_tsfm.hub.adapters import Adapter, read_weights
 from hf_tsfm.models.configuration_chattime import ChatTimeConfig
+from hf_tsfm.models.configuration_unist import UniSTConfig
 from hf_tsfm.models.configuration_unitime import UniTimeConfig
 from hf_tsfm.models.modeling_chattime import ChatTimeModel
+from hf_tsfm.models.modeling_unist import UniSTModel
 from hf_tsfm.models.modeling_unitime import UniTimeModel
 from hf_tsfm.models.pipeline_chattime import ChatTimePipeline
+from hf_tsfm.models.pipeline_unist import UniSTPipeline
 from hf_tsfm.models.pipeline_unitime import UniTimePipeline
 from hf_tsfm.models.tokenization_chattime import ChatTimeTokenizer
 
@@ -26,15 +29,14 @@ CHECKPOINTS = Path(__file__).parents[1] / "checkpoints"
 _CLASSES: dict[str, tuple[Any, Any]] = {
     UniTimeConfig.model_type: (UniTimeModel, UniTimePipeline),
     ChatTimeConfig.model_type: (ChatTimeModel, ChatTimePipeline),
+    UniSTConfig.model_type: (UniSTModel, UniSTPipeline),
 }
 _HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download", "subfolder")
 
-AutoConfig.register(UniTimeConfig.model_type, UniTimeConfig, exist_ok=True)
-AutoModel.register(UniTimeConfig, UniTimeModel, exist_ok=True)
-transformers.AutoModelForTimeSeriesPrediction.register(UniTimeConfig, UniTimeModel, exist_ok=True)
-AutoConfig.register(ChatTimeConfig.model_type, ChatTimeConfig, exist_ok=True)
-AutoModel.register(ChatTimeConfig, ChatTimeModel, exist_ok=True)
-transformers.AutoModelForCausalLM.register(ChatTimeConfig, ChatTimeModel, exist_ok=True)
+for _kind, (_model, _) in _CLASSES.items():
+    AutoConfig.register(_kind, _model.config_class, exist_ok=True)
+    for _auto in set(_model.config_class().auto_map) - {"AutoConfig"}:
+        getattr(transformers, _auto).register(_model.config_class, _model, exist_ok=True)
 AutoTokenizer.register(ChatTimeConfig, ChatTimeTokenizer, exist_ok=True)
 
 
@@ -79,6 +81,8 @@ def shareable_name(source: str | Path) -> str:
 
 
 def load_tokenizer(source: str, config: Any, **hub_options: Any) -> Any:
+    if config.model_type == UniSTConfig.model_type:
+        return None
     if adapter := Adapter.read(source):
         return adapter.load_tokenizer()
     if config.model_type == ChatTimeConfig.model_type:
@@ -103,6 +107,12 @@ def _load_adapter(source: str, adapter: Adapter, dtype: Any = None, **options: A
 
 def pipeline_of(model: Any, tokenizer: Any, device: Any = None) -> Any:
     return _CLASSES[model.config.model_type][1](model=model, tokenizer=tokenizer, task=TASK, device=device)
+
+
+def for_series(name: str, forecaster: Any) -> Any:
+    if hasattr(forecaster, "predict_origins"):
+        raise ValueError(f"{name} forecasts grids, not series. Use unitime-mini, or make a grid with rasterize.")
+    return forecaster
 
 
 def load(

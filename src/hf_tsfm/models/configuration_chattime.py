@@ -4,7 +4,8 @@ from typing import Any
 
 from transformers import LlamaConfig
 
-from .histories import whole_number
+from .histories import check_format, whole_number
+from .publishing import link_code
 
 FORMAT_VERSION = 1
 
@@ -55,23 +56,14 @@ class ChatTimeConfig(LlamaConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         self.check()
         super().__post_init__(**kwargs)
-        model = "modeling_chattime.ChatTimeModel"
-        self.auto_map = {
-            "AutoConfig": "configuration_chattime.ChatTimeConfig",
-            "AutoModel": model,
-            "AutoModelForCausalLM": model,
-        }
-        self.custom_pipelines = {
-            "time-series-forecasting": {"impl": "pipeline_chattime.ChatTimePipeline", "pt": ["AutoModel"]}
-        }
+        link_code(self, "ChatTime", "AutoModelForCausalLM")
 
     def check(self) -> None:
         """Refuse wrong settings, and fill in the prompts that are not set."""
         if not isinstance(self.prompts, dict | None):
             raise ValueError(f"`prompts` is {self.prompts!r}; it must map tasks to templates.")
         self.prompts = {**PROMPTS, **(self.prompts or {})}
-        if self.format_version > FORMAT_VERSION:
-            raise ValueError(f"This checkpoint has format version {self.format_version}. Upgrade hf-tsfm to open it.")
+        check_format(self.format_version, FORMAT_VERSION)
         for name, template in self.prompts.items():
             if name not in PROMPTS:
                 raise ValueError(f"There is no prompt {name!r}. The prompts are {', '.join(PROMPTS)}.")

@@ -4,6 +4,9 @@ from typing import Any
 
 from transformers import GPT2Config, PreTrainedConfig
 
+from .histories import check_format
+from .publishing import link_code
+
 FORMAT_VERSION = 1
 
 
@@ -73,15 +76,7 @@ class UniTimeConfig(PreTrainedConfig):
             self.context_length = self.patch_length * sum(pooling * count for pooling, count in self.history_tiers)
         self.check()
         super().__post_init__(**kwargs)
-        model = "modeling_unitime.UniTimeModel"
-        self.auto_map = {
-            "AutoConfig": "configuration_unitime.UniTimeConfig",
-            "AutoModel": model,
-            "AutoModelForTimeSeriesPrediction": model,
-        }
-        self.custom_pipelines = {
-            "time-series-forecasting": {"impl": "pipeline_unitime.UniTimePipeline", "pt": ["AutoModel"]}
-        }
+        link_code(self, "UniTime", "AutoModelForTimeSeriesPrediction")
 
     @property
     def hidden_size(self) -> int:
@@ -93,8 +88,7 @@ class UniTimeConfig(PreTrainedConfig):
         return sum(count for _, count in self.history_tiers or []) - (-self.prediction_length // self.patch_length)
 
     def check(self) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise ValueError(f"This checkpoint has format version {self.format_version}. Upgrade hf-tsfm to open it.")
+        check_format(self.format_version, FORMAT_VERSION)
         for name, options in {"loss_weighting": ("joint", "balanced"), "tuning": ("full", "frozen", "norms")}.items():
             if getattr(self, name) not in options:
                 raise ValueError(f"`{name}` is {getattr(self, name)!r}; choose one of {', '.join(options)}.")

@@ -30,6 +30,11 @@ AGGREGATES = ("mean", "median", "sum", "min", "max", "first", "last")
 notices = logging.getLogger("hf_tsfm")
 
 
+def check_aggregate(aggregate: str | None) -> None:
+    if aggregate not in (None, *AGGREGATES):
+        raise ValueError(f"`aggregate` is {aggregate!r}; choose one of {', '.join(AGGREGATES)}.")
+
+
 @dataclass(frozen=True)
 class TableOptions:
     """How to read a table. Whatever is left out is worked out from the data, or gives an error if it is ambiguous.
@@ -237,8 +242,7 @@ def to_panel(table: Any, options: TableOptions, notes: Sequence[Any] | None = No
     Args:
         notes: Columns to set aside as [`Panel.notes`], which are then neither time, id nor values.
     """
-    if options.aggregate not in (None, *AGGREGATES):
-        raise ValueError(f"`aggregate` is {options.aggregate!r}; choose one of {', '.join(AGGREGATES)}.")
+    check_aggregate(options.aggregate)
     whole = _flat(table)
     table, aside = _without_empty_rows(whole), None
     if notes is not None:

@@ -67,6 +67,11 @@ def whole_number(value: Any, name: str, most: int | None = None) -> int:
     return int(value)
 
 
+def check_format(version: int, newest: int, what: str = "This checkpoint") -> None:
+    if version > newest:
+        raise ValueError(f"{what} has format version {version}. Upgrade hf-tsfm to open it.")
+
+
 def check_levels(levels: Any) -> list[float]:
     levels = np.atleast_1d(levels).tolist()
     if (

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import Pipeline
 
 from .frames import Panel, TableOptions
 from .frequency import default_horizon, parse_frequency
@@ -23,7 +22,7 @@ from .histories import (
     usable_end,
     whole_number,
 )
-from .publishing import PublishMixin
+from .publishing import PublishingPipeline
 from .quantiles import at_levels, carry_spread, error_offsets
 from .texts import read_panel, texts_at
 
@@ -41,7 +40,7 @@ class Sampling:
     num_samples: int | None = None
 
 
-class ForecastingPipeline(PublishMixin, Pipeline):
+class ForecastingPipeline(PublishingPipeline):
     """Forecasts series of any length and scale, for any horizon and quantile levels.
 
     A model's subclass says how far it sees and reaches, and gives the step from scaled histories to quantiles.
@@ -49,7 +48,6 @@ class ForecastingPipeline(PublishMixin, Pipeline):
 
     max_reach = 2 * MAX_HORIZON  # Steps from the last observed value to the end of a forecast.
     _load_tokenizer = True
-    _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
 
     @property
     @abstractmethod
@@ -189,9 +187,6 @@ class ForecastingPipeline(PublishMixin, Pipeline):
             with torch.inference_mode():
                 results[rows] = self._embed(Scaled.of(batch.values, self.model_context_length).values, batch)
         return results
-
-    def _sanitize_parameters(self, **defaults: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        return {}, defaults, {}
 
     def preprocess(
         self,

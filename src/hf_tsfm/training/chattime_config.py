@@ -19,7 +19,6 @@ class ChatTimeTrainingConfig(RunConfig, SFTConfig):
         "instruct",
         "pretrain: the value words' rows train too, and every value has a loss. instruct: only the response has one.",
     )
-    stage: str | None = option(None, "Run only this stage of the recipe.")
     examples: dict | str | None = option(None, "The parts of the training data by name, as JSON.")
     validation: dict | str | None = option(None, "The parts to validate on, in the same form.")
     license: str | None = option(None, "The Hub identifier of the base's licence, for the card.")
@@ -32,6 +31,7 @@ class ChatTimeTrainingConfig(RunConfig, SFTConfig):
     answer_weight: float = option(0.0, "Let each text response count as this many values. With 0, each token is one.")
     feature_weight: float = option(0.0, "The weight, in values, of a probe for each feature of a generated question.")
     hide_rate: float = option(0.0, "The share of forecasts that read back only every so many of their values.")
+    drop_text_rate: float = option(0.0, "The share of context-guided forecasts that train without their text.")
     scale_jitter: float = option(0.0, "In pre-training, blur the scale by this share, so that it foretells no extreme.")
     max_length: int | None = option(2048, "Tokens in a packed row. A longer example is an error, and is never cut.")
     autoregressive: bool = option(True, "If false, pre-training takes the last stage's data: the paper's w/o AR.")
@@ -42,8 +42,8 @@ class ChatTimeTrainingConfig(RunConfig, SFTConfig):
         if self.objective not in OBJECTIVES:
             raise ValueError(f"`objective` is {self.objective!r}; choose {' or '.join(OBJECTIVES)}.")
         self.check_counts("lora_rank", "max_length")
-        if not (0 <= self.hide_rate <= 1 and 0 <= self.scale_jitter < 1):
-            raise ValueError("`hide_rate` and `scale_jitter` must lie between 0 and 1.")
+        if not (0 <= self.hide_rate <= 1 and 0 <= self.drop_text_rate <= 1 and 0 <= self.scale_jitter < 1):
+            raise ValueError("`hide_rate`, `drop_text_rate` and `scale_jitter` must lie between 0 and 1.")
         if min(self.value_basis, self.label_spread, self.distance_weight, self.answer_weight, self.feature_weight) < 0:
             raise ValueError("`value_basis`, `label_spread` and the weights of losses cannot be negative.")
         super().__post_init__()

@@ -1,22 +1,19 @@
 """Runs the stages of a ChatTime recipe. Each trains in a folder of its own, and hands its adapter to the next."""
 
-import gc
-import shutil
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
 
 from hf_tsfm.data.examples import examples_fingerprint, join_examples, without_task
 from hf_tsfm.data.instruction_mix import load_part, mix_credits, sliced_sources
-from hf_tsfm.files import check_folder
-from hf_tsfm.hub.adapters import ADAPTER_FILES, SETTINGS_FILE, Adapter
-from hf_tsfm.hub.exporting import MODEL_FILES, export
+from hf_tsfm.hub.adapters import ADAPTER_FILES, SETTINGS_FILE
+from hf_tsfm.hub.exporting import export
 from hf_tsfm.models.frames import TableOptions, notices
 from hf_tsfm.training.chattime_config import ChatTimeTrainingConfig
 from hf_tsfm.training.chattime_trainer import ChatTimeTrainer
 from hf_tsfm.training.checkpoints import starting_checkpoint, steps_done, train_from
+from hf_tsfm.training.stages import Stage, stages_to_run
 
 
 def _parts(args: ChatTimeTrainingConfig, last: ChatTimeTrainingConfig, table: Any) -> dict[str, dict[str, Any]]:
@@ -45,10 +42,9 @@ def _validation(args: ChatTimeTrainingConfig, parts: dict[str, Any]) -> dict[str
     return held_out
 
 
-def _run_stage(
-    recipe: str, args: ChatTimeTrainingConfig, parts: dict[str, Any], table: Any, result: Path | None, stale: list[Path]
-) -> None:
-    """Train; write the adapter, and the merged model into `result`. `stale` are the folders of later stages."""
+def _run_stage(recipe: str, stage: Stage, parts: dict[str, Any], table: Any) -> None:
+    """Train; write the adapter, and after the last stage the merged model."""
+    args, result = stage.args, stage.result
     checkpoint, own = starting_checkpoint(args, ADAPTER_FILES), bool(args.data) or table is not None
     with args.main_process_first():
         training = _load(parts, "train", args)
@@ -68,11 +64,7 @@ def _run_stage(
         trainer._load_from_checkpoint(str(checkpoint))
         trainer.state.global_step = done
     else:
-        if args.should_save:  # An interrupted run must not pass for the finished one that it replaces.
-            for name in ADAPTER_FILES:
-                (Path(args.output_dir) / name).unlink(missing_ok=True)
-            for later in stale:
-                shutil.rmtree(later)
+        stage.clear(ADAPTER_FILES)
         train_from(trainer, checkpoint, fingerprint)
     if compare:
         losses.append(trainer.evaluate()["eval_loss"])
@@ -90,46 +82,7 @@ def _run_stage(
     trainer.accelerator.wait_for_everyone()
 
 
-def _is_begun(folder: Path) -> bool:
-    return (folder / SETTINGS_FILE).exists() or any(folder.glob("checkpoint-*"))
-
-
-def _settle(stages: dict[str, ChatTimeTrainingConfig], folder: Path) -> None:
-    """Give each stage its folder, and the adapter before it to start from. A checkpoint's path is for its own stage."""
-    previous = None
-    for name, args in stages.items():
-        args.output_dir = str(folder / name)
-        if args.model and Path(args.model).resolve() == folder.resolve():
-            raise ValueError(f"{folder} is the `model` that the adapter builds on. Choose another `output_dir`.")
-        if previous is not None and not (args.model or args.backbone):
-            args.model = str(previous)
-        previous, asked = folder / name, str(args.resume_from_checkpoint)
-        if asked.lower() not in ("none", "false"):
-            owner = Path(asked).parent.name
-            args.resume = True
-            if name != (owner if owner in stages else args.stage or next(iter(stages))):
-                args.resume_from_checkpoint = None
-
-
 def run(recipe: str, stages: dict[str, ChatTimeTrainingConfig], table: Any) -> None:
-    names, last = list(stages), list(stages.values())[-1]
-    folder, only = Path(last.output_dir), last.stage
-    if only not in (None, *names):
-        raise ValueError(f"`stage` is {only!r}; this recipe has {', '.join(names)}.")
-    _settle(stages, folder)
-    earlier = names[: names.index(only)] if only else []
-    if only and earlier and stages[only].model == str(folder / earlier[-1]) and not Adapter.read(folder / earlier[-1]):
-        raise ValueError(f"The stage {earlier[-1]} has not finished in {folder}. Run it first, or name a `model`.")
-    continued = any(_is_begun(folder / name) for name in (names if last.resume else earlier))
-    check_folder(folder, MODEL_FILES, last.overwrite or continued)
-    for name in [only] if only else names:
-        args, final = stages[name], name in (only, names[-1])
-        if args.resume and not (final or args.resume_from_checkpoint) and Adapter.read(folder / name):
-            continue
-        later = [folder / each for each in names[names.index(name) + 1 :] if _is_begun(folder / each)]
-        if later and not args.overwrite:
-            raise ValueError(f"{later[0]} builds on the stage {name}. Use `resume` for the run, or `overwrite` it.")
-        _run_stage(recipe, args, _parts(args, last, table), table, folder if final else None, later)
-        gc.collect()
-    if last.should_save:
-        notices.warning(f"The model is in {folder}.")
+    last = list(stages.values())[-1]
+    for stage in stages_to_run(stages, SETTINGS_FILE):
+        _run_stage(recipe, stage, _parts(stage.args, last, table), table)

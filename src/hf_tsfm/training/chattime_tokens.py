@@ -44,6 +44,7 @@ class _Encoder:
         self.around = lru_cache(4096)(self.prompts.around_series)
         self.whole = training and args.objective == "pretrain"
         self.jitter, self.hide_rate = args.scale_jitter * self.whole, args.hide_rate * training
+        self.drop_text_rate = args.drop_text_rate * training
         self.question_length = config.question_length
         self.limit = min(args.max_length or np.inf, config.max_position_embeddings)
         self.rng = np.random.default_rng(args.window_seed)
@@ -61,7 +62,8 @@ class _Encoder:
         rng, steps, scale = self.rng, len(row["future"]), ValueScale.of(row["history"])
         stretch, shift = rng.uniform(-self.jitter, self.jitter, 2)
         scale = ValueScale(scale.low + scale.span * (shift - stretch) / 2, scale.span * (1 + stretch))
-        before, after = self.around("context" if row["text"] else "forecast", row["text"])
+        text = "" if self.drop_text_rate and rng.random() < self.drop_text_rate else row["text"]
+        before, after = self.around("context" if text else "forecast", text)
         self._history(sequence, before, scale.to_bins(row["history"]))
         sequence.add(after)
         stride = round(log_uniform(rng, 2, max(2, steps))) if rng.random() < self.hide_rate else 1

@@ -9,7 +9,7 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig, get_peft_model
 from torch import Tensor, nn
-from transformers import IntervalStrategy, PreTrainedConfig, set_seed
+from transformers import PreTrainedConfig, set_seed
 from transformers.utils import cached_file, extract_commit_hash
 from trl import SFTTrainer
 
@@ -88,10 +88,7 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         held_out = {
             name: encode_examples(each, network.config, tokenizer, args, False) for name, each in named.items() if each
         }
-        if not held_out:
-            args.eval_strategy = IntervalStrategy.NO
-            args.load_best_model_at_end, args.metric_for_best_model = False, None
-        self.hold_back_upload(args)
+        self.prepare_arguments(args, bool(held_out))
         args.ddp_find_unused_parameters = False
         super().__init__(
             model,
@@ -129,9 +126,6 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         if self.optimizer is None and self.args.muon:
             self.optimizer: Any = muon_for(self.network, "model.layers.", self.args)
         return super().create_optimizer(model)
-
-    def floating_point_ops(self, inputs: dict[str, Any]) -> int:
-        return 0  # The Trainer's estimate walks all parameters at every step.
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         config = self.network.config

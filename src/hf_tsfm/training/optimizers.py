@@ -1,5 +1,6 @@
 """What the optimiser sees: Muon beside AdamW, and only the used rows of a token table."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,9 +29,11 @@ class MuonWithAdamW(torch.optim.Optimizer):
 
 
 def muon_for(model: nn.Module, blocks: str, args: Any) -> MuonWithAdamW:
-    """Muon on the trainable matrices that have `blocks` in their name."""
+    """Muon on the trainable matrices whose names match the pattern `blocks`."""
     trained = [(name, weight) for name, weight in model.named_parameters() if weight.requires_grad]
-    matrices: dict[str, Tensor] = {name: weight for name, weight in trained if blocks in name and weight.ndim == 2}
+    matrices: dict[str, Tensor] = {
+        name: weight for name, weight in trained if re.search(blocks, name) and weight.ndim == 2
+    }
     if not matrices:
         raise ValueError("`muon` updates the backbone's matrices, and these are frozen. Turn it off.")
     others: list[Tensor] = [weight for name, weight in trained if name not in matrices]

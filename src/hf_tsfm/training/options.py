@@ -1,5 +1,6 @@
 """The training arguments that every model has."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ class RunConfig(TrainingArguments):
     decimal: str | None = option(None, "In tables, the decimal mark, where numbers such as 1,234 leave it open.")
     missing: list[str] | None = option(None, "In tables, codes for a missing value, such as -9999.")
     aggregate: str | None = option(None, "In tables, how to combine rows with the same time.")
+    stage: str | None = option(None, "Run only this stage of a recipe that has `stages`.")
     muon: bool = option(False, "Update the backbone's matrices with Muon, and the rest with AdamW.")
     resume: bool = option(False, "Continue from the last checkpoint in the output folder, if there is one.")
     overwrite: bool = option(False, "Replace a model or checkpoints that are already in the output folder.")
@@ -57,6 +59,16 @@ class RunConfig(TrainingArguments):
         if not isinstance(value := getattr(self, name), dict | None):
             raise ValueError(f"`{name}` is {value!r}; it must map names to settings, as a JSON object does.")
         return dict(value or {})
+
+    def domain_settings(self, known: Collection[str]) -> dict[str, dict[str, Any]]:
+        """`domains`, each with a `source` and some of the `known` settings."""
+        settings = self.mapping("domains")
+        for name, each in settings.items():
+            if not isinstance(each, dict) or "source" not in each:
+                raise ValueError(f"The domain {name!r} needs a `source`: a file, a folder or a Hub id.")
+            if unknown := set(each) - {"source", *known}:
+                raise ValueError(f"The domain {name!r} has the unknown setting {min(unknown)!r}.")
+        return {name: {**each, "source": str(each["source"])} for name, each in settings.items()}
 
     def model_settings(self, config_class: Any) -> dict[str, Any]:
         settings = self.mapping("model_config")

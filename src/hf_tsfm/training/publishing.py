@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from transformers import IntervalStrategy
+
 from hf_tsfm.hub.exporting import export
 from hf_tsfm.hub.facts import Facts
 from hf_tsfm.hub.loading import quiet
@@ -20,10 +22,16 @@ class PublishingTrainer:
     def card_facts(self, model: Any) -> Facts:
         raise NotImplementedError
 
-    def hold_back_upload(self, args: Any) -> None:
+    def prepare_arguments(self, args: Any, validates: bool) -> None:
         """Call this before `Trainer.__init__`, whose own upload would send pickles."""
+        if not validates:
+            args.eval_strategy = IntervalStrategy.NO
+            args.load_best_model_at_end, args.metric_for_best_model = False, None
         self._wants_push, args.push_to_hub = args.push_to_hub, False
         self._hub_token, args.hub_token = args.hub_token, None  # Checkpoints store the arguments.
+
+    def floating_point_ops(self, inputs: dict[str, Any]) -> int:
+        return 0  # The Trainer's estimate walks all parameters at every step.
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         result = super().train(*args, **kwargs)  # type: ignore[misc]

@@ -16,7 +16,7 @@ from hf_tsfm.extras import require
 from hf_tsfm.models.fast_ops import has_native_bfloat16
 
 RECIPES = Path(__file__).parent / "recipes"
-_CONFIGS = {"unitime": "UniTimeTrainingConfig", "chattime": "ChatTimeTrainingConfig"}
+_CONFIGS = {"unitime": "UniTimeTrainingConfig", "chattime": "ChatTimeTrainingConfig", "unist": "UniSTTrainingConfig"}
 
 
 class _Parser(HfArgumentParser):

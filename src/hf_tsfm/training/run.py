@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from datasets import Dataset
 
+from hf_tsfm.data.grids import Grid
 from hf_tsfm.hub.publishing import publish
 from hf_tsfm.hub.uploading import check_upload
 from hf_tsfm.models.frames import notices
@@ -20,10 +21,10 @@ def train(recipe: str | Path, **overrides: Any) -> Path:
 
     Args:
         recipe: A built-in name, such as `finetune`, or a YAML file.
-        overrides: Fields of [`UniTimeTrainingConfig`] or [`ChatTimeTrainingConfig`], such as `output_dir`. `data` may
-            also be a DataFrame or Dataset.
+        overrides: Fields of [`UniTimeTrainingConfig`], [`ChatTimeTrainingConfig`] or [`UniSTTrainingConfig`], such as
+            `output_dir`. `data` may also be a DataFrame, a Dataset or a Grid.
     """
-    table = overrides.pop("data") if isinstance(overrides.get("data"), pd.DataFrame | Dataset) else None
+    table = overrides.pop("data") if isinstance(overrides.get("data"), pd.DataFrame | Dataset | Grid) else None
     stages = build_stages(recipe, overrides)
     args = list(stages.values())[-1]
     folder, upload = Path(args.output_dir), args.upload_options() if args.push_to_hub else None
@@ -34,6 +35,8 @@ def train(recipe: str | Path, **overrides: Any) -> Path:
     import_module(f"hf_tsfm.training.{architecture_of(recipe)}_run").run(Path(recipe).name, stages, table)
     if torch.distributed.is_initialized():
         torch.distributed.barrier()  # If a process failed on its way out, the launcher would stop the one that writes.
+    if args.should_save:
+        notices.warning(f"The model is in {folder}.")
     if upload and args.should_save:
         notices.warning(f"Uploaded: {publish(folder, **upload)}")
     return folder

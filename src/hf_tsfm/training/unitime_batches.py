@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerFast
 
 from hf_tsfm.data.windows import Batch
 from hf_tsfm.models.instructions_unitime import encode_frequencies, encode_instructions, frequency_instruction
+from hf_tsfm.training.batches import DomainBatches
 from hf_tsfm.training.domains import Feed
 
 _UNKNOWN = "[UNK]"
@@ -27,43 +28,29 @@ def word_tokenizer(sentences: Iterable[str]) -> PreTrainedTokenizerFast:
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token=_UNKNOWN)
 
 
-class DomainBatches(torch.utils.data.Dataset):
-    """Each item is a whole batch from one feed. An epoch visits every batch of every feed `repeat` times.
+class SeriesBatches(DomainBatches):
+    """An epoch visits every batch of every feed `repeat` times.
 
     Args:
-        seed: Shuffles the batches anew each epoch. `None` keeps their order.
         reword: Vary the instructions, so that the model copes with any text and with none.
     """
 
     def __init__(
         self, feeds: Sequence[Feed], config: Any, tokenizer: Any, seed: int | None = None, reword: bool = False
     ) -> None:
-        self.feeds, self.config, self.tokenizer, self.seed, self.reword = feeds, config, tokenizer, seed, reword
-        self.offsets = np.cumsum([0, *(len(windows) * domain.repeat for domain, windows in feeds)])
-        self.set_epoch(0)
+        self.feeds, self.config, self.tokenizer, self.reword = feeds, config, tokenizer, reword
+        super().__init__([len(windows) * domain.repeat for domain, windows in feeds], seed)
 
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch, self.order = epoch, np.arange(len(self))
-        if self.seed is not None:
-            np.random.default_rng([self.seed, epoch]).shuffle(self.order)
-
-    def __len__(self) -> int:
-        return int(self.offsets[-1])
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        place = int(self.order[index])
-        feed = int(np.searchsorted(self.offsets, place, side="right")) - 1
-        domain, windows = self.feeds[feed]
-        batch = windows.batch(int(place - self.offsets[feed]) % len(windows), self.epoch)
-        freqs, texts = batch.freqs, batch.texts
-        if self.reword:
-            freqs, texts = self._reworded(batch, np.random.default_rng([self.seed or 0, self.epoch, place, 1]))
+    def inputs(self, domain: int, index: int, rng: np.random.Generator) -> dict[str, Any]:
+        settings, windows = self.feeds[domain]
+        batch = windows.batch(index % len(windows), self.epoch)
+        freqs, texts = self._reworded(batch, rng) if self.reword else (batch.freqs, batch.texts)
         if self.config.frequency_instruction:
             texts = [text or frequency_instruction(freq) for text, freq in zip(texts, freqs, strict=True)]
         return {
             "past_values": torch.from_numpy(batch.past),
             "future_values": torch.from_numpy(batch.future),
-            "patch_stride": domain.patch_stride,
+            "patch_stride": settings.patch_stride,
             "seasonal_periods": encode_frequencies(freqs),
             **encode_instructions(self.tokenizer, texts),
         }

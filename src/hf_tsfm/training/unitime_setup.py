@@ -8,10 +8,10 @@ from transformers import AutoTokenizer
 from hf_tsfm.data.benchmarks import BENCHMARKS
 from hf_tsfm.data.headers import unique_names
 from hf_tsfm.data.sources import describe_source, expand_source, load_series
-from hf_tsfm.hub.loading import load
 from hf_tsfm.models.configuration_unitime import UniTimeConfig
 from hf_tsfm.models.frames import TableOptions
 from hf_tsfm.models.modeling_unitime import UniTimeModel
+from hf_tsfm.training.domain_run import starting_pipeline
 from hf_tsfm.training.domains import Domain
 from hf_tsfm.training.unitime_batches import word_tokenizer
 from hf_tsfm.training.unitime_config import UniTimeTrainingConfig
@@ -22,13 +22,7 @@ _DOMAIN_OPTIONS = [each.name for each in fields(Domain) if each.name != "dataset
 
 def domain_settings(args: UniTimeTrainingConfig, table: Any = None) -> dict[str, dict[str, Any]]:
     """The recipe's domains; or, with `data` or a `table` in memory, one for each, and the recipe's synthetic ones."""
-    settings = args.mapping("domains")
-    for name, each in settings.items():
-        if not isinstance(each, dict) or "source" not in each:
-            raise ValueError(f"The domain {name!r} needs a `source`: a file, a folder or a Hub id.")
-        each["source"] = str(each["source"])
-        if unknown := set(each) - {"source", *_TABLE_OPTIONS, *_DOMAIN_OPTIONS}:
-            raise ValueError(f"The domain {name!r} has the unknown setting {min(unknown)!r}.")
+    settings = args.domain_settings([*_TABLE_OPTIONS, *_DOMAIN_OPTIONS])
     if args.data or table is not None:
         paths = (each for source in args.data or [] for each in expand_source(str(source)))
         sources = list(dict.fromkeys(paths)) if table is None else [table]
@@ -58,9 +52,7 @@ def build_model(args: UniTimeTrainingConfig, domains: dict[str, Domain]) -> tupl
     """The model and its tokenizer: from a checkpoint, around a pretrained GPT-2, or from scratch."""
     settings = args.model_settings(UniTimeConfig)
     if args.model:
-        pipe = load(args.model, device="cpu", dtype="float32", **settings)
-        if (kind := pipe.model.config.model_type) != UniTimeConfig.model_type:
-            raise ValueError(f"{args.model} is a {kind} model, and this recipe trains UniTime. Use {kind}-finetune.")
+        pipe = starting_pipeline(args, UniTimeConfig, **settings)
         pipe.model.config.check()
         return pipe.model, pipe.tokenizer
     if args.backbone:

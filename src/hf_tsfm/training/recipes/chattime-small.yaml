@@ -103,3 +103,41 @@ stages:
       bike_hourly: {context: bike_hourly, count: 450, periods: [2, 3, 4]}
       seoul_bike: {context: seoul_bike, count: 300, periods: [2, 3, 4]}
       chat: {source: "synthetic:chat", count: 200}
+  # Short histories and hidden responses leave the text as the main clue to tomorrow.
+  context:
+    objective: instruct
+    lr_scheduler_type: constant_with_warmup
+    learning_rate: 5.0e-4
+    max_steps: 1000
+    data_seed: 3
+    hide_rate: 0.9
+    examples:
+      places: {context: "synthetic:places", count: 4600, periods: [1, 2]}
+      metro_traffic: {context: metro_traffic, count: 1300, periods: [1, 2]}
+      bike_hourly: {context: bike_hourly, count: 600, periods: [1, 2]}
+      seoul_bike: {context: seoul_bike, count: 300, periods: [1, 2]}
+      questions: {questions: 500, lengths: [64]}
+      chat: {source: "synthetic:chat", count: 200}
+  # Some windows lose their text, so that it is what a text says that helps, and not that there is one.
+  mix:
+    objective: instruct
+    lr_scheduler_type: warmup_stable_decay
+    lr_scheduler_kwargs: {num_decay_steps: 2400, decay_type: linear}
+    learning_rate: 5.0e-4
+    max_steps: 3500
+    data_seed: 4
+    answer_weight: 50
+    feature_weight: 6
+    drop_text_rate: 0.25
+    examples:
+      cycles: {<<: *cycles, count: 900, windows: [[40, 40, 16], [72, 48, 16], [132, 60, 16]]}
+      hourly: {<<: *hourly, count: 1800, cluster: false, windows: [[48, 48, 5], [72, 24, 5], [120, 24, 5], [192, 48, 5]]}
+      fine: {<<: *fine, count: 330, cluster: false, windows: [[192, 96, 37], [288, 144, 37]]}
+      coarse: {<<: *coarse, count: 1000, windows: [[14, 14, 3], [28, 14, 3], [56, 24, 3]]}
+      questions: {questions: 13000, lengths: [64, 64, 128, 64, 256, 64, 64, 512]}
+      places: {context: "synthetic:places", count: 2400, periods: [1, 2, 3]}
+      metro_traffic: {context: metro_traffic, count: 2000, periods: [2, 3, 4, 5]}
+      bike_hourly: {context: bike_hourly, count: 1000, periods: [2, 3, 4, 5]}
+      seoul_bike: {context: seoul_bike, count: 500, periods: [2, 3, 4, 5]}
+      vic_elec: {context: vic_elec, count: 650, periods: [2, 3]}
+      chat: {source: "synthetic:chat", count: 1700}
