@@ -1,11 +1,12 @@
 """Writing results so that a failed run leaves what was there."""
 
 import itertools
-import os
+import json
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 GRID_SUFFIXES = (".npz", ".npy", ".h5", ".hdf5")
@@ -49,16 +50,25 @@ def check_folder(folder: Path, names: Collection[str], overwrite: bool) -> None:
 
 @contextmanager
 def filling(folder: Path) -> Iterator[Path]:
-    """An empty folder whose files move into `folder` if the block succeeds. Other files there stay."""
+    """An empty folder whose files move into `folder` if the block succeeds. Other files there stay.
+
+    A config goes first and comes last, so that a model whose move was cut short does not load.
+    """
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder if folder.is_dir() else folder.parent, prefix=".hf-tsfm-") as draft:
         yield Path(draft)
-        for root, _, names in os.walk(draft):
-            target = folder / Path(root).relative_to(draft)
-            target.mkdir(exist_ok=True)
-            for name in names:
-                (Path(root) / name).replace(target / name)
+        files = [path.relative_to(draft) for path in Path(draft).rglob("*") if path.is_file()]
+        if (config := Path("config.json")) in files:
+            (folder / config).unlink(missing_ok=True)
+        for file in sorted(files, key=config.__eq__):
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (draft / file).replace(folder / file)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(content, indent=1) + "\n")
 
 
 def free_name(path: Path) -> Path:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib import colormaps, colors
+from matplotlib import colormaps, colors, ticker
 from matplotlib.figure import Figure
 
 from hf_tsfm.data.grids import Grid
@@ -11,7 +11,7 @@ from hf_tsfm.models.frames import notices
 from hf_tsfm.models.grids_unist import value_range
 
 MAX_CHANNELS, MAX_STEPS = 4, 6
-_COLORS = colormaps["magma_r"].with_extremes(bad="#9fb4c7")
+_COLORS = colormaps["magma_r"].with_extremes(bad="#b4b9bf")
 
 
 def spaced(count: int, most: int = MAX_STEPS) -> np.ndarray:
@@ -41,7 +41,9 @@ def draw_maps(
                 each.set(xticks=[], yticks=[])
             words = [f"channel {name}" if name.isdigit() else name[:24]] * (len(channels) > 1) + [label[:24]]
             line[0].set_ylabel("\n".join(filter(None, words)), fontsize=9, parse_math=False)
-        figure.colorbar(image, ax=axes[channel].ravel().tolist(), shrink=0.9, pad=0.01)
+        figure.colorbar(
+            image, ax=axes[channel].ravel().tolist(), shrink=0.9, pad=0.01, ticks=ticker.MaxNLocator(5, integer=True)
+        )
     for place, (each, time) in enumerate(zip(axes[0, 0], grid.times(steps), strict=True)):
         is_forecast = place >= len(steps) - ahead
         kind = "" if not ahead else "\nforecast" if is_forecast else "\nobserved"
@@ -69,4 +71,4 @@ def draw_imputation(grid: Grid, filled: Grid, title: str = "") -> Figure:
     """Steps that had gaps, before and after."""
     gaps = np.flatnonzero(np.isnan(grid.frames).any((1, 2, 3)))
     steps = gaps[spaced(len(gaps))] if len(gaps) else spaced(len(grid.values))
-    return draw_maps(grid, steps, {"given": grid.frames[steps], "filled": filled.frames[steps]}, title)
+    return draw_maps(grid, steps, {"given (gaps grey)": grid.frames[steps], "filled": filled.frames[steps]}, title)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from hf_tsfm import __version__
-from hf_tsfm.cli import asking, examples, forecasting, grids, research, sharing
+from hf_tsfm.cli import asking, examples, forecasting, grids, launching, research, sharing
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -49,8 +49,8 @@ app.add_typer(dataset, name="dataset")
 _OPTIONS = """aggregate backbone batch_size bounds channel_column column context_length count data date_order decimal
 device dtype end eval_batches freq id_column latitude_column learning_rate longitude_column mask_ratio masks max_length
 max_steps missing model model_config noise num_samples objective output_dir overwrite periods prediction_length prompts
-quantile_levels resume season seed shape stage start step stride target text text_column timestamp_column tokenizer
-train_fraction transfer weight_column windows""".split()
+quantile_levels resume season seed shape stage start step stride target text text_column timestamp_column timezone
+tokenizer train_fraction transfer weight_column windows""".split()
 
 
 def _print_version(asked: bool) -> None:
@@ -85,7 +85,9 @@ def main(words: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends in one line on stderr and exit code 2."""
     words = list(sys.argv[1:] if words is None else words)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    handler = logging.StreamHandler()
+    if not launching.is_main() and words[:1] not in ([name] for name in launching.SHARED_COMMANDS):
+        return
+    handler = logging.StreamHandler() if launching.is_main() else logging.NullHandler()
     handler.setFormatter(_Notices())
     notices = logging.getLogger("hf_tsfm")
     notices.addHandler(handler)

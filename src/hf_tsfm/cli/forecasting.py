@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from hf_tsfm.cli import grids
+from hf_tsfm.cli import grids, launching
 from hf_tsfm.cli import options as o
 from hf_tsfm.files import GRID_SUFFIXES
 
@@ -64,6 +64,7 @@ def forecast(
     dtype: o.Dtype = None,
 ) -> None:
     """Forecast every series in a file, with intervals; or every cell of a grid."""
+    launching.share_work(context)
     if _is_grid(context, file):
         return grids.forecast(context, file, model or "unist-mini", output, plot)
 
@@ -74,12 +75,14 @@ def forecast(
 
     o.check_outputs(file, plot, output)
     levels = check_levels(o.parse_levels(quantile_levels).get("quantile_levels", [0.1, 0.5, 0.9]))
-    panel = read_panel(read_table(file), TableOptions(**o.given(context, *o.TABLE_OPTIONS)), text_column)
+    panel = read_panel(read_table(file, compact=True), TableOptions(**o.given(context, *o.TABLE_OPTIONS)), text_column)
 
     from hf_tsfm.hub.loading import for_series, load
 
     pipe = for_series(model or "", load(model or "unitime-mini", **o.given(context, "device", "dtype")))
     quantiles, point = pipe.predict_panel(panel, quantile_levels=levels, **o.given(context, *_PREDICT_OPTIONS))
+    if not launching.is_main():
+        return
     table = panel.forecast_frame(quantiles, point, levels)
     if plot is not None:
         from hf_tsfm.plotting import draw_forecasts, save_figure
@@ -134,10 +137,11 @@ def backtest(
     from hf_tsfm.data.tables import read_table, write_table
 
     o.check_outputs(file, plot, output, forecasts)
+    launching.share_work(context)
     if _is_grid(context, file):
         result = grids.backtest(context, file, models or ["unist-mini"])
     else:
-        table = read_table(file)
+        table = read_table(file, compact=True)
 
         from hf_tsfm.evaluation import backtesting
 
@@ -145,6 +149,8 @@ def backtest(
             context, "windows", "step", "season", "text_column", "device", "dtype", *_PREDICT_OPTIONS, *o.TABLE_OPTIONS
         )
         result = backtesting.backtest(table, models or ["unitime-mini"], **options, **o.parse_levels(quantile_levels))
+    if not launching.is_main():
+        return
     report = result.report if output or per_series else result.overall
     if plot is not None:
         result.plot(plot, f"{file.name}: forecasts of {result.actual.shape[1]} steps from past origins")

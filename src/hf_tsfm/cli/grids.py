@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option
 
 from hf_tsfm.cli import options as o
+from hf_tsfm.cli.launching import is_main
 
 GridOutput = Annotated[Path, Option("--output", "-o", help="The grid to write: .npz, .npy, or a table such as .csv.")]
 _RUNNING = ("prediction_length", "batch_size", "allow_negative")
@@ -47,6 +48,8 @@ def forecast(context: Context, file: Path, model: str, output: Path | None, plot
 
     pipe = for_grids(load(model, **o.given(context, "device", "dtype")))
     result = grid.following(pipe.predict_grid(grid.values, **grid.timing, **o.given(context, *_RUNNING)))
+    if not is_main():
+        return
     _plot(plot, "draw_grid_forecast", grid, result, f"{file.name}: the next {len(result.values)} steps")
     if output is None:
         result.table("predictions").to_csv(sys.stdout, index=False, lineterminator="\n")
@@ -109,6 +112,7 @@ def rasterize(
     ] = None,
     start: Annotated[str | None, Option(help="The first step. Defaults to that of the first event.")] = None,
     end: Annotated[str | None, Option(help="Leave out events from this time on.")] = None,
+    timezone: Annotated[str | None, Option(help="The city's, such as Europe/Paris, for times in UTC.")] = None,
     plot: o.Plot = None,
     timestamp_column: o.TimestampColumn = None,
     latitude_column: Annotated[str | None, Option(help="Needed if its name does not show it.")] = None,
@@ -125,6 +129,6 @@ def rasterize(
 
     _check_outputs(file, plot, output)
     grid = rasterizing.rasterize(file, **o.given(context, *set(context.params) - {"file", "output", "plot"}))
-    _plot(plot, "draw_grid", grid, f"{file.name}: the last steps")
+    _plot(plot, "draw_grid", grid, f"{file.name}: the last steps, with north up")
     write_grid(grid, output)
     print(f"The grid of {len(grid.values):,} steps from {grid.start} is in {output}.", file=sys.stderr)

@@ -1,6 +1,5 @@
 """The `train`, `benchmark` and `convert` commands."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option
 
 from hf_tsfm.cli import options as o
+from hf_tsfm.cli.launching import is_main, share_work
 
 
 def train(
@@ -56,7 +56,7 @@ def benchmark(
     dtype: o.Dtype = None,
 ) -> None:
     """Score models on a benchmark suite."""
-    from hf_tsfm.files import check_output, free_name, replacing
+    from hf_tsfm.files import check_output, free_name, write_json
 
     output = check_output(output or free_name(Path(f"{Path(suite).name}-results.json")), [".json"])
 
@@ -65,7 +65,8 @@ def benchmark(
 
     from hf_tsfm.evaluation.suites import results_table, run_benchmark
 
-    console = Console(stderr=True)
+    share_work(context)
+    console = Console(stderr=True, quiet=not is_main())
     records = run_benchmark(
         suite,
         models,
@@ -74,8 +75,9 @@ def benchmark(
             context, "sets", "transfer", "context_length", "stride", "prediction_length", "noise", "device", "dtype"
         ),
     )
-    with replacing(output) as draft:
-        draft.write_text(json.dumps(records, indent=1) + "\n")
+    if not is_main():
+        return
+    write_json(output, records)
     results_table(records).to_csv(sys.stdout, index=False, float_format="%.4f", lineterminator="\n")
     print(f"The results are in {output}.", file=sys.stderr)
 

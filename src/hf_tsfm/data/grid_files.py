@@ -22,13 +22,14 @@ from hf_tsfm.models.histories import check_format
 FORMAT_VERSION = 1
 GRID_OUTPUT_SUFFIXES = (".npz", ".npy", *OUTPUT_SUFFIXES)
 GRID_OPTIONS = ("start", "freq", "missing", "aggregate")
-_FEW_CHANNELS = 3
+_USUAL_SLOTS = (1, 2, 3, 4, 6, 8, 12, 24, 48, 72, 96, 144, 288)
 
 
-def _stored_shape(archive: Any, name: str) -> tuple[int, ...]:
+def _header(archive: Any, name: str) -> Any:
+    """The shape, order and type of an array, without reading it."""
     with archive.zip.open(f"{name}.npy") as stream:
         is_old = np.lib.format.read_magic(stream) == (1, 0)
-        return (np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0)(stream)[0]
+        return (np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0)(stream)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -36,24 +37,33 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         check_size(shape[0], shape[1] if len(shape) == 4 else 1, *shape[-2:])
 
 
-def _read_arrays(path: Path) -> dict[str, Any]:
+def _entry(archive: Any, name: str) -> Any:
+    try:
+        value = archive[name]
+    except ValueError:
+        raise ValueError(f"its entry {name} is a Python object. Save it as text, or give it as an option.") from None
+    if value.dtype.kind == "m":
+        return pd.Timedelta(value[()])
+    items = value.astype(float if name == "bounds" else str).ravel().tolist()
+    return items[0] if name in ("start", "freq") else items
+
+
+def _read_arrays(path: Path, given: dict[str, Any]) -> dict[str, Any]:
     loaded = np.load(path, mmap_mode="r", allow_pickle=False)
     if isinstance(loaded, np.ndarray):
         _check_shape(loaded.shape)
         return {"values": np.array(loaded)}
     with loaded as archive:
         check_format(int(archive.get("format_version", 1)), FORMAT_VERSION, "it")
-        names = (
-            ["values"] if "values" in archive else [each for each in archive if len(_stored_shape(archive, each)) > 2]
-        )
+        names = ["values"] if "values" in archive else [each for each in archive if len(_header(archive, each)[0]) > 2]
         if len(names) != 1:
             raise ValueError(f"its arrays are {', '.join(archive)}. Save the grid under the name values.")
-        _check_shape(_stored_shape(archive, names[0]))
-        stored = {name: archive[name] for name in ("start", "freq", "channels", "bounds") if name in archive}
+        _check_shape(_header(archive, names[0])[0])
         facts = {
-            name: each.astype(float if name == "bounds" else str).ravel().tolist() for name, each in stored.items()
+            name: _entry(archive, name)
+            for name in ("start", "freq", "channels", "bounds")
+            if name in archive and not (given.get(name) is not None and _header(archive, name)[2].hasobject)
         }
-        facts |= {name: facts[name][0] for name in ("start", "freq") if name in facts}
         return {"values": archive[names[0]], **facts}
 
 
@@ -67,13 +77,16 @@ def _read_st_resnet(path: Path, freq: str | None, aggregate: str | None) -> dict
     if frames.ndim not in (3, 4) or len(dates) != len(frames) or not dates.str.fullmatch(r"\d{10,11}").all():
         raise ValueError("it needs a date such as 2014040101 for each frame of data.")
     days, slots = pd.to_datetime(dates.str[:8], format="%Y%m%d"), dates.str[8:].astype(int).to_numpy()
-    slots = slots - (slots.min() > 0)
-    count = int(slots.max()) + 1
-    if freq is None and (days.nunique() < 2 or DAY_SECONDS // 60 % count):
+    low, high = int(slots.min()), int(slots.max())
+    count = high + (low == 0)
+    if freq is None and (days.nunique() < 2 or low > 1 or count not in _USUAL_SLOTS):
         raise ValueError("its slots do not show how many make a day. Give the step with `freq`.")
     freq = freq or slot_alias(count)
     if count > (per_day := slots_per_day(freq)):
         raise ValueError(f"`freq` is {freq}, but a day in it has {count} slots.")
+    if low > 0 and count < per_day:
+        raise ValueError(f"its slots run from {low} to {high}, which could count from 0 or from 1. Save it as .npz.")
+    slots = slots - (low > 0)
     times = days + pd.to_timedelta(slots * DAY_SECONDS // per_day, "s")
     values = place_frames(times, frames[:, None] if frames.ndim == 3 else frames, freq, aggregate)
     if absent := len(values) - times.nunique():
@@ -109,17 +122,21 @@ def read_grid(
         raise ValueError(f"{path} is not a grid: {', '.join(GRID_SUFFIXES)}. `hf-tsfm rasterize` makes one of a table.")
     try:
         if suffix == ".json":
-            stored = read_windows_json(path, freq)
+            stored = read_windows_json(path, start, freq)
         else:
-            stored = _read_arrays(path) if suffix.startswith(".np") else _read_st_resnet(path, freq, aggregate)
+            stored = (
+                _read_arrays(path, {"start": start, "freq": freq})
+                if suffix.startswith(".np")
+                else _read_st_resnet(path, freq, aggregate)
+            )
         grid = _settled(stored, start, freq)
     except (ValueError, TypeError, LookupError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         problem = "it is not a NumPy file of plain numbers." if "pickle" in str(error) else error
         raise ValueError(f"Cannot read {path}: {problem}") from error
-    _, channels, height, width = grid.frames.shape
-    if width <= _FEW_CHANNELS < channels and "channels" not in stored:
+    steps, channels, height, width = grid.frames.shape
+    if "channels" not in stored and (channels > max(3, width) or width > 4 * max(steps, height, channels)):
         notices.warning(
-            f"{path.name} is read as {channels} channels of {height} by {width} cells: channels come first."
+            f"{path.name} is read as {steps:,} steps of {channels} channels of {height} by {width} cells."
         )
     return grid if missing is None else _without_codes(grid, missing)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hf_tsfm.data.grids import place_frames
-from hf_tsfm.models.calendar_unist import DAY_SECONDS, slot_alias, slots_per_day
+from hf_tsfm.models.calendar_unist import DAY_SECONDS, Calendar, slot_alias, slots_per_day
 
 _PARTS = ("train", "val", "test")
 _MONDAY = pd.Timestamp("2001-01-01")  # Where the file has only weekdays, this stands in for the date.
@@ -30,7 +30,7 @@ def _times(stamps: np.ndarray, freq: str | None) -> tuple[pd.DatetimeIndex, str]
     return _MONDAY + pd.to_timedelta(steps.ravel() * DAY_SECONDS // slots, "s"), slot_alias(slots)
 
 
-def read_windows_json(path: Path, freq: str | None) -> dict[str, Any]:
+def read_windows_json(path: Path, start: Any, freq: str | None) -> dict[str, Any]:
     """The fields of a `Grid`. Earlier days are not read, since the joined grid holds them."""
     content = json.loads(path.read_bytes())
     try:
@@ -51,4 +51,10 @@ def read_windows_json(path: Path, freq: str | None) -> dict[str, Any]:
         raise ValueError(f"its windows do not join into one grid. {str(error).partition(' Combine')[0]}") from error
     borders = firsts[np.cumsum([len(part) for part in parts[:2]])] - firsts[0]
     steps = borders.total_seconds() * slots_per_day(freq) / DAY_SECONDS + windows.shape[1] // 2
-    return {"values": values[:, 0], "start": firsts[0], "freq": freq, "splits": tuple(map(round, steps))}
+    is_dated = stamps.dtype.kind == "U" or start is None or Calendar.of(start, freq) != Calendar.of(firsts[0], freq)
+    return {
+        "values": values[:, 0],
+        "start": firsts[0] if is_dated else start,
+        "freq": freq,
+        "splits": tuple(map(round, steps)),
+    }

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset
 
+from hf_tsfm.data.examples import SPLITS
 from hf_tsfm.models.calendar_unist import DAY_SECONDS, Calendar, clock_time, slots_per_day
 from hf_tsfm.models.frequency import to_offset
 from hf_tsfm.models.grids_unist import as_array, check_size
@@ -40,6 +41,8 @@ class Grid:
 
     def __post_init__(self) -> None:
         self.values, self.start = as_array(self.values), clock_time(self.start)
+        if isinstance(self.values, np.ma.MaskedArray):
+            self.values = self.values.astype(np.float64).filled(np.nan)
         slots_per_day(self.freq)
         self.freq, count = to_offset(self.freq).freqstr, self.frames.shape[1]
         check_size(*self.frames.shape)
@@ -102,15 +105,20 @@ def place_frames(times: pd.DatetimeIndex, frames: np.ndarray, freq: str, aggrega
 
 
 def grid_dataset(grids: Mapping[str, Grid]) -> Dataset:
-    """A dataset with a row for each step of each grid: `id`, `timestamp`, `freq`, `channels` and `values`."""
+    """A dataset with a row for each step of each grid: `GRID_COLUMNS`, and its `bounds` and `part` if known."""
     tables = []
     for name, grid in grids.items():
-        values, steps = pa.array(grid.frames.ravel(), pa.float64()), len(grid.values)
+        values, steps = pa.array(grid.frames.astype(np.float64).ravel()), len(grid.values)
         for size in grid.frames.shape[:0:-1]:
             values = pa.ListArray.from_arrays(np.arange(0, len(values) + 1, size, np.int32), values)
         times = grid.times(range(steps)).as_unit("us")
         columns = [[name] * steps, times, [grid.freq] * steps, [grid.channels] * steps, values]
-        tables.append(pa.table(dict(zip(GRID_COLUMNS, columns, strict=True))))
+        parts = [None] * steps if grid.splits is None else np.take(SPLITS, np.digitize(range(steps), grid.splits))
+        known = {
+            "bounds": pa.array([grid.bounds] * steps, pa.list_(pa.float64())),
+            "part": pa.array(parts, pa.string()),
+        }
+        tables.append(pa.table(dict(zip(GRID_COLUMNS, columns, strict=True)) | known))
     return Dataset(pa.concat_tables(tables), fingerprint=uuid4().hex)
 
 
@@ -133,5 +141,10 @@ def dataset_grids(dataset: Dataset) -> dict[str, Grid]:
             values, shape = pc.list_flatten(values), [*shape, sizes[0]]
         times, freq = pd.DatetimeIndex(rows["timestamp"].to_pandas()).tz_localize(None), rows["freq"][0].as_py()
         frames = place_frames(times, values.to_numpy().reshape(shape), freq, None)
-        grids[str(name)] = Grid(frames, times.min(), freq, rows["channels"][0].as_py())
+        first = rows.slice(0, 1).drop_columns("values").to_pylist()[0]
+        grid = grids[str(name)] = Grid(frames, times.min(), freq, first["channels"], first.get("bounds"))
+        if first.get("part"):
+            parts, steps = rows["part"].to_numpy(), grid.times(range(len(frames))).get_indexer(times)
+            train_end, end = (int(steps[np.isin(parts, SPLITS[at:])].min(initial=len(frames))) for at in (1, 2))
+            grid.splits = train_end, end
     return grids

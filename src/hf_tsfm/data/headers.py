@@ -49,7 +49,9 @@ def unique_names(names: list[str]) -> list[str]:
 
 def with_header(sheet: pd.DataFrame) -> pd.DataFrame:
     """Name the columns of a sheet, drop what stands above its data, and index it by row number from 1."""
-    sheet = sheet.set_axis(sheet.index + 1).dropna(how="all").dropna(how="all", axis=1)
+    filled = sheet.notna()
+    rows, columns = filled.any(axis=1).to_numpy(), filled.any().to_numpy()
+    sheet = sheet.set_axis(sheet.index + 1).loc[slice(None) if rows.all() else rows, columns]
     if sheet.empty:
         raise ValueError("it is empty.")
     cells = sheet.iloc[:_SAMPLE_ROWS].astype("str").fillna("").map(str.strip).to_numpy(object)
@@ -76,7 +78,8 @@ def with_header(sheet: pd.DataFrame) -> pd.DataFrame:
     header = max(range(first), key=merit)
     names = list(cells[header])
     units = [row for row in range(header + 1, first) if not numbers[row].any()]
-    body = sheet.iloc[header + 1 :].drop(sheet.index[units])
+    body = sheet.iloc[header + 1 :]
+    body = body.drop(sheet.index[units]) if units else body
     used = [column for column, name in enumerate(names) if name or body.iloc[:, column].notna().any()]
     if not names[used[-1]]:
         raise ValueError(

@@ -17,10 +17,11 @@ from hf_tsfm.models.dates import read_times
 from hf_tsfm.models.frames import TableOptions, notices
 from hf_tsfm.models.grids_unist import check_size
 from hf_tsfm.models.histories import whole_number
-from hf_tsfm.models.numerals import ValueColumn, read_values
+from hf_tsfm.models.numerals import MISSING_WORDS, ValueColumn, read_values
 
 _NAMES = {"latitude": "lat|latitude", "longitude": "lon|lng|long|longitude"}
 _CORE = (0.05, 0.95)  # The quantiles between which most events lie.
+_SAMPLE = 100_000
 _FAR = 5  # A position this many times their range beyond them is a fault.
 
 
@@ -53,7 +54,8 @@ def _check_bounds(bounds: Any) -> list[float]:
 def _extent(latitudes: np.ndarray, longitudes: np.ndarray) -> list[float]:
     """The box around all positions but those far from the rest, which would squeeze the city into one cell."""
     positions = np.stack([latitudes, longitudes])
-    low, high = np.quantile(positions, _CORE, axis=1, keepdims=True, method="nearest")
+    distinct = np.unique(positions[:, :: 1 + len(latitudes) // _SAMPLE], axis=1)  # A placeholder counts once.
+    low, high = np.quantile(distinct, _CORE, axis=1, keepdims=True, method="nearest")
     reach = _FAR * (high - low).max() or np.inf
     near = positions[:, ((positions >= low - reach) & (positions <= high + reach)).all(0)]
     return np.stack([near.min(1), near.max(1)], 1).ravel().tolist()
@@ -61,6 +63,33 @@ def _extent(latitudes: np.ndarray, longitudes: np.ndarray) -> list[float]:
 
 def _cell(distances: np.ndarray, span: float, count: int) -> np.ndarray:
     return np.minimum(np.floor(distances / (span or 1) * count), count - 1).astype(int)
+
+
+def _is_empty(column: pd.Series, reading: TableOptions) -> pd.Series:
+    words = [*MISSING_WORDS, "nat", *(str(code).lower() for code in reading.missing_codes)]
+    return column.isna() | (column.str.lower().isin(words) if column.dtype == "str" else False)
+
+
+def _local_times(table: pd.DataFrame, clocks: list[Any], reading: TableOptions, slots: int, zone: str | None) -> Any:
+    times = read_times([table[name] for name in clocks], reading.date_order)
+    if not isinstance(times, pd.DatetimeIndex):
+        raise ValueError(f"Column {clocks[0]!r} holds no dates. Choose the time with `timestamp_column`.")
+    if slots > 1 and len(clocks) == 1 and len(times) > 1 and times.is_normalized:
+        hours = [name for name in table if name not in clocks and re.search("time|hour", plain_name(name))]
+        if len(hours) != 1:
+            raise ValueError(
+                f"Column {clocks[0]!r} has dates without a time of day. Name both columns in `timestamp_column`, or "
+                "count by day."
+            )
+        times = read_times([table[name] for name in clocks + hours], reading.date_order)
+    if zone is not None:
+        try:
+            times = (times if times.tz else times.tz_localize("UTC")).tz_convert(zone)
+        except (KeyError, ValueError) as error:
+            raise ValueError(f"`timezone` is {zone!r}; give a name such as America/New_York.") from error
+    elif str(times.tz) == "UTC" or re.fullmatch(r"1\d{9}(\d{3})*(\.\d*)?", str(table[clocks[0]].iloc[0])):
+        notices.warning("The times are in UTC. Forecasts expect the city's own clock: name its zone in `timezone`.")
+    return times.tz_localize(None)
 
 
 def _check_times(times: pd.DatetimeIndex, rows: pd.Index) -> None:
@@ -85,6 +114,7 @@ def rasterize(
     bounds: Sequence[float] | str | None = None,
     start: Any = None,
     end: Any = None,
+    timezone: str | None = None,
     latitude_column: Any = None,
     longitude_column: Any = None,
     weight_column: Any = None,
@@ -98,11 +128,13 @@ def rasterize(
         bounds: South, north, west and east. By default the box holds all events but those far from the rest.
         start: The first step. By default it is that of the first event.
         end: The time at which the grid ends. By default the last step is that of the last event.
+        timezone: The city's, to convert to. Times without a zone are then taken to be in UTC.
         weight_column: Add up this column instead of counting rows.
         channel_column: Make a channel for each of its values, in sorted order.
         options: `timestamp_column`, `date_order`, `decimal` and `missing`, as in [`TableOptions`].
     """
     table = (read_table(events) if isinstance(events, str | Path) else events).dropna(how="all")
+    table = table.reset_index(names=table.index.name or "timestamp") if table.index.dtype.kind == "M" else table
     reading, step = TableOptions(**options), pd.Timedelta(seconds=DAY_SECONDS // slots_per_day(freq))
     sides = _numbers(shape, 2, "shape", "rows and columns, such as 8x8")
     height, width = (whole_number(int(side) if side.is_integer() else side, "shape") for side in sides)
@@ -129,7 +161,7 @@ def rasterize(
         if not kept.any():
             raise ValueError(f"No event is left to count: {_reasons(left_out) or 'the table is empty'}.")
 
-    leave_out("without a time", table[clocks].isna().any(axis=1))
+    leave_out("without a time", np.any([_is_empty(table[name], reading) for name in clocks], 0))
     leave_out("without a position", np.isnan(numbers[:, :2]).any(1) | ((latitudes == 0) & (longitudes == 0)))
     leave_out("not at a position in degrees", (np.abs(latitudes) > 90) | (np.abs(longitudes) > 360))
     leave_out("without a weight or channel", ~np.isfinite(numbers).all(1) | table[labels].isna().any(axis=1))
@@ -137,10 +169,7 @@ def rasterize(
     inside = (latitudes >= south) & (latitudes <= north) & (longitudes >= west) & (longitudes <= east)
     leave_out("far from all the others" if bounds is None else "outside the bounds", ~inside)
 
-    times = read_times([table[name][kept] for name in clocks], reading.date_order)
-    if not isinstance(times, pd.DatetimeIndex):
-        raise ValueError(f"Column {clocks[0]!r} holds no dates. Choose the time with `timestamp_column`.")
-    times = times.tz_localize(None)
+    times = _local_times(table.drop(columns=names + labels)[kept], clocks, reading, slots_per_day(freq), timezone)
     within = times >= (times.min() if start is None else clock_time(start))
     within &= True if end is None else times < clock_time(end, "end")
     leave_out("outside the time span", np.isin(np.arange(len(table)), np.flatnonzero(kept)[~within]))

@@ -14,17 +14,29 @@ COLUMNS = ("id", "start", "freq", "target")
 
 
 def series_dataset(
-    ids: Sequence[Any], starts: Any, freqs: Sequence[str | None], targets: Sequence[np.ndarray]
+    ids: Sequence[Any], starts: Any, freqs: Sequence[str | None], targets: Sequence[np.ndarray] | pa.ChunkedArray
 ) -> Dataset:
-    """Build the dataset in memory. `starts` are naive timestamps or `None`, and NaN in a target is unobserved."""
-    offsets = np.cumsum([0, *map(len, targets)])
+    """`starts` are naive timestamps or `None`, and NaN in a target is unobserved."""
+    if not isinstance(targets, pa.ChunkedArray):  # Those of another dataset stay where they are, perhaps on disk.
+        offsets = pa.array(np.cumsum([0, *map(len, targets)]), pa.int32())
+        targets = pa.ListArray.from_arrays(offsets, np.concatenate(targets))
     columns = {
         "id": pa.array([str(name) for name in ids], pa.string()),
         "start": pa.array(starts).cast(pa.timestamp("us"), safe=False),
         "freq": pa.array(freqs, pa.string()),
-        "target": pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), np.concatenate(targets)),
+        "target": targets,
     }
     return Dataset(pa.table(columns), fingerprint=uuid4().hex)  # Hashing the values would copy them.
+
+
+def series_targets(datasets: Sequence[Dataset]) -> pa.ChunkedArray:
+    """The `target` of these datasets as lists of floats, without a copy if they are so already."""
+    tables = [each.with_format("arrow", columns=["target"])[:] for each in datasets]
+    kinds = {table["target"].type.value_type for table in tables}
+    kind = pa.list_(pa.float32() if kinds == {pa.float32()} else pa.float64())
+    return pa.chunked_array(
+        [chunk.cast(kind, safe=False) for table in tables for chunk in table["target"].chunks], kind
+    )
 
 
 def series_values(dataset: Dataset) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """Series from wherever they are: files, folders, the Hub, the benchmarks, the corpus or the generator."""
 
+import glob
 import json
 import re
 from pathlib import Path
@@ -17,7 +18,7 @@ from datasets import Dataset
 from hf_tsfm.data.assets import require_asset
 from hf_tsfm.data.benchmarks import BENCHMARKS, load_benchmark
 from hf_tsfm.data.examples import SPLITS
-from hf_tsfm.data.series import COLUMNS, series_column, series_dataset, series_values
+from hf_tsfm.data.series import COLUMNS, series_column, series_dataset, series_targets, series_values
 from hf_tsfm.data.synthetic import synthetic_series
 from hf_tsfm.data.tables import TABLE_SUFFIXES, read_table, read_text
 from hf_tsfm.data.tsf import read_tsf
@@ -26,6 +27,7 @@ from hf_tsfm.models.frames import TableOptions, to_panel
 from hf_tsfm.models.frequency import parse_frequency
 
 _SUFFIXES = (*TABLE_SUFFIXES, ".tsf")
+_MAPPED_VALUES = 10_000_000
 _CHAT = "synthetic:chat"
 _HUB_ID = re.compile(r"([\w.-]+/[\w.-]+)(?::([\w.-]+))?")
 
@@ -109,7 +111,19 @@ def _from_dataset(dataset: Dataset, options: TableOptions) -> Dataset:
         series_column(dataset, name) if name in schema.names else [None] * len(dataset) for name in ("start", "freq")
     )
     return series_dataset(
-        names, pd.to_datetime(starts), [options.freq or freq for freq in freqs], series_values(dataset)
+        names, pd.to_datetime(starts), [options.freq or freq for freq in freqs], series_targets([dataset])
+    )
+
+
+def _from_parquet(path: Path) -> Dataset:
+    """A large file is unpacked into the cache of `datasets`, and read from disk."""
+    facts = pq.read_metadata(path)
+    groups = map(facts.row_group, range(facts.num_row_groups))
+    values = sum(group.column(place).num_values for group in groups for place in range(facts.num_columns))
+    if values < _MAPPED_VALUES:
+        return Dataset(pq.read_table(path), fingerprint=uuid4().hex)
+    return Dataset.from_parquet(
+        glob.escape(str(path)), batch_size=max(1, facts.num_rows * _MAPPED_VALUES // values // 10)
     )
 
 
@@ -119,7 +133,7 @@ def _from_file(path: Path, options: TableOptions) -> Dataset:
     if suffix_of(path) == ".tsf":
         return read_tsf(path)
     if suffix_of(path) == ".parquet" and _holds_lists(pq.read_schema(path)):
-        return _from_dataset(Dataset(pq.read_table(path), fingerprint=uuid4().hex), options)
+        return _from_dataset(_from_parquet(path), options)
     table = read_table(path)
     if "target" in table and len(table) and isinstance(table["target"].iloc[0], list):
         return _from_dataset(Dataset.from_pandas(table, preserve_index=False), options)
@@ -168,7 +182,7 @@ def read_splits(source: Any) -> dict[str, Dataset]:
         return dict(_from_hub(name, None))
     if kind == "folder" and (path / "data" / "train.parquet").is_file():
         files = [file for split in SPLITS if (file := path / "data" / f"{split}.parquet").is_file()]
-        return {file.stem: Dataset(pq.read_table(file), fingerprint=uuid4().hex) for file in files}
+        return {file.stem: _from_parquet(file) for file in files}
     if kind == "folder" and expand_source(source) == [source]:
         saved = datasets.load_from_disk(name)
         return dict(saved) if isinstance(saved, dict) else {"train": saved}
@@ -198,7 +212,7 @@ def join_series(parts: dict[str, Dataset]) -> Dataset:
     )
     if len(set(ids)) < len(ids):
         ids = [f"{name}/{each}" for name, part in parts.items() for each in series_column(part, "id")]
-    return series_dataset(ids, starts, freqs, [values for part in parts.values() for values in series_values(part)])
+    return series_dataset(ids, starts, freqs, series_targets(list(parts.values())))
 
 
 def load_series(source: str | Path | pd.DataFrame | Dataset, *, seed: int = 0, **options: Any) -> Dataset:

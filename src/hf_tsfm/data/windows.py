@@ -1,10 +1,14 @@
 """Training windows, cut from series when a batch is asked for and never stored."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+
+_LISTED_WINDOWS = 10_000_000
+_GOLDEN_SECTION = (5**0.5 - 1) / 2
 
 
 @dataclass
@@ -106,7 +110,7 @@ class SlidingWindows:
         return -(-self.count // self.batch_size)
 
     def batch(self, index: int, epoch: int) -> Batch:
-        chosen = self._windows_of(epoch)[index * self.batch_size : (index + 1) * self.batch_size]
+        chosen = self._chosen(np.arange(index * self.batch_size, min(self.count, (index + 1) * self.batch_size)), epoch)
         rows = np.searchsorted(self.offsets, chosen, side="right") - 1
         origins = self.firsts[rows] + chosen - self.offsets[rows]
         history = min(self.history, int(origins.max()))
@@ -116,11 +120,15 @@ class SlidingWindows:
         freqs = [self.freqs[row] for row in rows]
         return Batch(windows[:, :history], windows[:, history:], freqs, [self.text] * len(rows))
 
-    def _windows_of(self, epoch: int) -> np.ndarray:
+    def _chosen(self, places: np.ndarray, epoch: int) -> np.ndarray:
+        """The windows at these places of an epoch. Too many to list are visited in strides that reach each once."""
+        if self.seed is None:
+            return (places * ((self.total - 1) / max(1, self.count - 1))).round().astype(int)
+        rng = np.random.default_rng([self.seed, epoch])
+        if self.total > _LISTED_WINDOWS:
+            first, near = int(rng.integers(self.total)), int(self.total * _GOLDEN_SECTION)
+            stride = next(each for each in range(near + epoch, 2 * self.total) if math.gcd(each, self.total) == 1)
+            return np.array([(first + stride * place) % self.total for place in places.tolist()])
         if self._order is None or self._order[0] != epoch:
-            if self.seed is None:
-                order = np.linspace(0, self.total - 1, self.count).round().astype(int)
-            else:
-                order = np.random.default_rng([self.seed, epoch]).choice(self.total, self.count, replace=False)
-            self._order = (epoch, order)
-        return self._order[1]
+            self._order = (epoch, rng.choice(self.total, self.count, replace=False))
+        return self._order[1][places]

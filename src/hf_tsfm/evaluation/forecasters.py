@@ -12,6 +12,7 @@ from hf_tsfm.evaluation.baselines import SeasonalNaive
 from hf_tsfm.evaluation.grid_forecasters import GRID_BASELINES, GridBaseline
 from hf_tsfm.extras import require
 from hf_tsfm.hub.loading import load, shareable_name
+from hf_tsfm.models.workers import Workers
 
 BASELINES = ("naive", "seasonal-naive")
 _CHRONOS_PREFIXES = ("amazon/chronos", "autogluon/chronos")
@@ -38,12 +39,16 @@ class Chronos:
         batch_size: int | None = None,
         **_: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
-        length, size = context_length or self.pipeline.model_context_length, batch_size or 32
-        results = np.empty((len(inputs), prediction_length, len(quantile_levels) + 1))
-        for start in range(0, len(inputs), size):
-            batch = [torch.tensor(values[-length:], dtype=torch.float32) for values in inputs[start : start + size]]
+        length, workers = context_length or self.pipeline.model_context_length, Workers.current
+
+        def forecast(rows: range) -> np.ndarray:
+            batch = [torch.tensor(inputs[row][-length:], dtype=torch.float32) for row in rows]
             quantiles, _median = self.pipeline.predict_quantiles(batch, prediction_length, [*quantile_levels, 0.5])
-            results[start : start + size] = (torch.cat(quantiles) if isinstance(quantiles, list) else quantiles).numpy()
+            return (torch.cat(quantiles) if isinstance(quantiles, list) else quantiles).numpy()
+
+        results = np.empty((len(inputs), prediction_length, len(quantile_levels) + 1))
+        for rows, part in workers.map(forecast, workers.ranges(len(inputs), batch_size or 32), "series"):
+            results[rows] = part
         return results[..., :-1], results[..., -1]
 
 

@@ -75,7 +75,7 @@ class GridBacktest:
             name: each for name, each in self.predictions.items() if name not in GRID_BASELINES
         } or self.predictions
         rows = {name: each[-1, steps] for name, each in {"observed": self.actual, **shown}.items()}
-        figure = draw_maps(self.grid, self.origins[-1] + steps, rows, title)
+        figure = draw_maps(self.grid, self.origins[-1] + steps, rows, f"{title}\nThe last window".strip())
         if path is not None:
             save_figure(figure, path)
         return figure
@@ -100,6 +100,8 @@ def backtest_grid(
         step: Steps between origins. Defaults to `prediction_length`, so that windows do not overlap.
         options: `batch_size` and `allow_negative`.
     """
+    if not isinstance(grid, Grid | str | Path):
+        raise ValueError("Give a file, or the values with their times as `hf_tsfm.Grid(values, start, freq)`.")
     grid = grid if isinstance(grid, Grid) else read_grid(grid)
     values, horizon = grid_values(grid.values), whole_number(prediction_length, "prediction_length", MAX_GRID_HORIZON)
     step = horizon if step is None else whole_number(step, "step")
@@ -120,7 +122,10 @@ def backtest_grid(
     forecasters = named_forecasters(
         models, **{name: each for name, each in [("device", device), ("dtype", dtype)] if each}
     )
-    for name in GRID_BASELINES:
+    days = (origins[0] - seen[0]) / grid.calendar.slots
+    if unfit := [name for name, needed in GRID_BASELINES.items() if days < needed]:
+        notices.warning(f"The history is too short for these baselines, which are left out: {', '.join(unfit)}.")
+    for name in (name for name in GRID_BASELINES if name not in unfit):
         if not isinstance(forecasters.setdefault(name, GridBaseline(name)), GridBaseline):
             raise ValueError(f"{name!r} is the label of a baseline. Give your model another.")
     predictions = {

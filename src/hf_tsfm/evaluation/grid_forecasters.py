@@ -10,7 +10,7 @@ from hf_tsfm.models.calendar_unist import Calendar
 from hf_tsfm.models.grids_unist import check_size, grid_values
 from hf_tsfm.models.histories import MAX_HORIZON, whole_number
 
-GRID_BASELINES = ("repeat-last", "yesterday", "last-week", "historical-average")
+GRID_BASELINES = {"repeat-last": 0, "yesterday": 1, "last-week": 7, "historical-average": 7}  # The days each needs.
 USUAL_HORIZON = 6
 CELL_HISTORY = 512
 _CELLS_AT_ONCE = 16_384

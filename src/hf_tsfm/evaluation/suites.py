@@ -18,7 +18,7 @@ from hf_tsfm.evaluation import grid_suites, protocols, text_suites, zero_shot
 from hf_tsfm.evaluation.forecasters import Chronos, named_forecasters
 from hf_tsfm.evaluation.protocols import Scores, Settings
 from hf_tsfm.hub.facts import weights_fingerprint
-from hf_tsfm.hub.loading import for_series
+from hf_tsfm.hub.loading import for_series, quiet
 from hf_tsfm.models.histories import whole_number
 
 
@@ -137,7 +137,8 @@ def run_benchmark(
     }
     for label, name in progress([(label, name) for label in forecasters for name in data]):
         start = time.perf_counter()
-        scores = chosen.score(name, data[name], forecasters[label], settings)
+        with quiet():
+            scores = chosen.score(name, data[name], forecasters[label], settings)
         records[label]["scores"][name] = {metric: float(value) for metric, value in scores.items()}
         records[label]["seconds"] += time.perf_counter() - start
     return [{**record, "summary": _summary(record["scores"])} for record in records.values()]

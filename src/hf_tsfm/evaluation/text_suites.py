@@ -11,6 +11,7 @@ from hf_tsfm.data.context_sets import CONTEXT_SETS, context_set
 from hf_tsfm.data.questions import CLASSES, question_examples
 from hf_tsfm.evaluation.metrics import mae
 from hf_tsfm.evaluation.protocols import Scores, Settings
+from hf_tsfm.models.workers import Workers
 
 QUESTION_COUNT = 2400
 
@@ -61,6 +62,15 @@ def question_values(name: str) -> list[np.ndarray]:
     return list(_about(name, False)["history"])
 
 
+def _answers(forecaster: Any, rows: pd.DataFrame, settings: Settings) -> list[str]:
+    def ask(place: range) -> str:
+        row = rows.iloc[place.start]
+        return forecaster.ask(row.history, row.text, choices=row.choices, context_length=settings.context_length).text
+
+    workers = Workers.current
+    return [text for _, text in workers.map(ask, workers.ranges(len(rows), 1), "questions")]
+
+
 def score_questions(name: str, series: list[np.ndarray], forecaster: Any, settings: Settings) -> Scores:
     """Accuracy on one feature, in the wording of training and in other words; and at each length in the first."""
     if not hasattr(forecaster, "ask"):
@@ -68,10 +78,7 @@ def score_questions(name: str, series: list[np.ndarray], forecaster: Any, settin
     scores = {}
     for metric, unseen in {"accuracy": False, "accuracy in unseen wording": True}.items():
         rows = _about(name, unseen)[:: settings.stride]
-        answers = [
-            forecaster.ask(row.history, row.text, choices=row.choices, context_length=settings.context_length).text
-            for row in rows.itertuples()
-        ]
+        answers = _answers(forecaster, rows, settings)
         right = rows["answer"] == answers
         scores[metric] = right.mean()
         if not unseen:

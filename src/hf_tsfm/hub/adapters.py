@@ -13,6 +13,7 @@ from torch import Tensor
 from transformers import BitsAndBytesConfig, LlamaConfig, PreTrainedConfig
 
 from hf_tsfm.extras import require
+from hf_tsfm.files import write_json
 from hf_tsfm.models.binning_chattime import CENTERS, WORDS
 from hf_tsfm.models.configuration_chattime import ChatTimeConfig
 from hf_tsfm.models.modeling_chattime import ChatTimeModel
@@ -68,7 +69,7 @@ class Adapter:
         folder.mkdir(parents=True, exist_ok=True)
         save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, folder / WEIGHTS_FILE)
         config.to_json_file(folder / "config.json")
-        (folder / SETTINGS_FILE).write_text(json.dumps(asdict(self), indent=1) + "\n")
+        write_json(folder / SETTINGS_FILE, asdict(self))
 
     def load_tokenizer(self, **hub_options: Any) -> Any:
         return ChatTimeTokenizer.from_pretrained(self.base, revision=self.revision, **hub_options)

@@ -42,7 +42,7 @@ AutoTokenizer.register(ChatTimeConfig, ChatTimeTokenizer, exist_ok=True)
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Without transformers' progress bars, which for these small models would only flash by."""
+    """Without the progress bars of transformers and of pipelines."""
     previous = transformers.logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
     try:
         yield

@@ -86,6 +86,8 @@ def _from_numbers(column: Any, numbers: Any) -> Any:
     if "date" in name and numbers.between(*_SERIAL_DAYS).all():
         return pd.to_datetime(numbers.to_numpy(float), unit="D", origin="1899-12-30").round("s").as_unit("us")
     if (broken := numbers % 1 != 0).any():
+        if numbers.between(*_UNIX_SECONDS).all():
+            return pd.to_datetime(numbers.to_numpy(float), unit="s").round("ms").as_unit("us")
         at = int(broken.to_numpy().argmax())
         raise ValueError(
             f"Column {column.name!r} has {column.iloc[at]} in row {column.index[at]}. Times must be dates or whole "
@@ -107,7 +109,10 @@ def _from_numbers(column: Any, numbers: Any) -> Any:
 
 def _read_column(column: Any, date_order: str | None) -> Any:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(column.cat.categories.dtype)
+        distinct = column.drop_duplicates()
+        places = np.zeros(len(column.cat.categories), np.int32)
+        places[distinct.cat.codes] = range(len(distinct))
+        return _read_column(distinct.astype(column.cat.categories.dtype), date_order)[places[column.cat.codes]]
     if isinstance(column.dtype, pd.PeriodDtype):
         return pd.PeriodIndex(column).to_timestamp()
     if column.dtype.kind == "M":
@@ -127,6 +132,8 @@ def _time_of_day(column: Any) -> Any:
     hours = pd.to_numeric(texts, errors="coerce")
     if hours.between(0, 24).all():
         return pd.to_timedelta(hours.to_numpy(float), unit="h")
+    if hours.between(0, 2400).all() and (hours % 100 < 60).all() and hours.max() >= 100:  # Such as 0801.
+        return pd.to_timedelta((hours // 100 * 60 + hours % 100).to_numpy(float), unit="min")
     codes, given = pd.factorize(texts.str.replace(r"^24:00(:00)?$", "1900-01-02", regex=True))
     times = pd.to_datetime(
         given.where(~given.str.contains(":"), "1900-01-01 " + given), format="mixed", errors="coerce"

@@ -224,7 +224,8 @@ def _choose_targets(
     else:
         others = [name for name in candidates if name not in taken]
         targets = standard_target(table[others], taken) or [name for name in others if not candidates[name].is_text]
-        if targets and (skipped := [name for name in others if name not in targets]):
+        chosen = set(targets)
+        if targets and (skipped := [name for name in others if name not in chosen]):
             reason = (
                 "they hold text"
                 if all(candidates[name].is_text for name in skipped)
@@ -276,12 +277,15 @@ def to_panel(table: Any, options: TableOptions, notes: Sequence[Any] | None = No
     targets = _choose_targets(table, columns, time_columns + id_columns, options)
     values = read_values([columns[name] for name in targets], options.decimal, hint)
 
-    codes, ids = np.zeros(len(table), np.int64), None
+    codes, ids = np.zeros(len(table), np.int32), None
     if id_columns:
         column = table[id_columns[0]]
         if column.hasnans:
             raise ValueError(f"Column {column.name!r} is empty in row {column.isna().idxmax()}. Give every row an id.")
-        codes, ids = pd.factorize(column)[0], column.drop_duplicates()
+        codes = pd.factorize(column)[0].astype(np.int32)
+        ids = column.iloc[np.searchsorted(np.maximum.accumulate(codes), np.arange(codes.max() + 1, dtype=np.int32))]
+        if table.attrs.get("compact") and ids.dtype == "category":
+            ids = ids.astype(ids.cat.categories.dtype)
     times = _row_order(table, codes, ids is None) if times is None else times
     time_column = time_columns[0] if time_columns else "step"
     yearly = plain_name(time_column) == "year" or (
@@ -300,11 +304,11 @@ def _on_grids(
         return "The table" if ids is None else f"Series {str(ids.iloc[item])!r}"
 
     ticks = times.asi8 if isinstance(times, pd.DatetimeIndex) else times.to_numpy()
-    if ((np.diff(codes) < 0) | ((np.diff(codes) == 0) & (np.diff(ticks) < 0))).any():
+    if ((codes[1:] < codes[:-1]) | ((codes[1:] == codes[:-1]) & (ticks[1:] < ticks[:-1]))).any():
         order = np.lexsort((ticks, codes))
         values, times, ticks, codes = values[order], times[order], ticks[order], codes[order]
         notes = None if notes is None else notes.iloc[order]
-    new = np.concatenate([[True], (np.diff(codes) != 0) | (np.diff(ticks) != 0)])
+    new = np.concatenate([[True], (codes[1:] != codes[:-1]) | (ticks[1:] != ticks[:-1])])
     if not new.all():
         values = _collapse(values, times, new, aggregate, lambda row: describe(codes[row]))
         times, codes = times[new], codes[new]

@@ -76,9 +76,9 @@ class Tiles:
         return np.concatenate([values[..., rows, columns] for rows, columns in self.places], -3)
 
     def join(self, tiles: np.ndarray) -> np.ndarray:
-        values = np.empty(tiles.shape[:-3] + self.shape)
+        values = np.full(tiles.shape[:-3] + self.shape, np.nan)
         for (rows, columns), tile in zip(self.places, np.split(tiles, len(self.places), -3), strict=True):
-            values[..., rows, columns] = tile
+            np.copyto(values[..., rows, columns], tile, where=~np.isnan(tile))
         return values
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .optional import pd
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
 _SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE} '\N{RIGHT SINGLE QUOTATION MARK}"
 _SYMBOLS = "$€£¥₹%"
 
@@ -30,7 +30,7 @@ class ValueColumn:
 
     def __init__(self, column: Any, missing: Sequence[Any], plain: bool = False) -> None:
         self.column, self.missing, self.numbers = column, missing, None
-        self.codes = pd.to_numeric(pd.Series([str(code).replace(",", ".") for code in missing]), errors="coerce")
+        self.codes = [str(code).replace(",", ".") for code in missing]
         if column.dtype.kind in "iuf":
             self.numbers = column.to_numpy(np.float64, na_value=np.nan)
             return
@@ -41,7 +41,7 @@ class ValueColumn:
                 return
         self.rows, given = pd.factorize(column.astype("str") if column.dtype == object else column)
         texts = pd.Index(given).astype("str").str.strip().str.lower()
-        self.present = ~np.asarray(texts.isin([*_MISSING, *(str(code).strip().lower() for code in missing)]))
+        self.present = ~np.asarray(texts.isin([*MISSING_WORDS, *(str(code).strip().lower() for code in missing)]))
         self.fits = {".": np.asarray(texts.str.fullmatch(_GRAMMARS["."]))}
         if not self.fits["."][self.present].all():
             texts = texts.str.replace("\N{MINUS SIGN}", "-").str.replace(r"^\((.+)\)$", r"-\1", regex=True)
@@ -71,7 +71,9 @@ class ValueColumn:
     def read(self, mark: str | None, hint: str | None) -> np.ndarray:
         """The values as float64. `mark` is the decimal mark if known; `hint` is the one usual in this kind of file."""
         numbers = self._from_text(mark or self._open_mark(hint)) if self.numbers is None else self.numbers
-        return np.where(np.isin(numbers, self.codes), np.nan, numbers) if len(self.codes) else numbers
+        if not self.codes:
+            return numbers
+        return np.where(np.isin(numbers, pd.to_numeric(self.codes, errors="coerce")), np.nan, numbers)
 
     def _open_mark(self, hint: str | None) -> str:
         """The mark for entries such as 1,234 and 1.234, which are numbers with either."""
@@ -110,6 +112,5 @@ def read_values(columns: Sequence[ValueColumn], decimal: str | None, hint: str |
     marks = [column.mark for column in columns]
     shown = set(marks) - {None}
     shared = shown.pop() if len(shown) == 1 else None
-    return np.stack(
-        [column.read(decimal or mark or shared, hint) for column, mark in zip(columns, marks, strict=True)]
-    ).T
+    values = [column.read(decimal or mark or shared, hint) for column, mark in zip(columns, marks, strict=True)]
+    return np.stack(values).T if len(values) > 1 else values[0][:, None]

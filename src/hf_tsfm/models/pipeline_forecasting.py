@@ -24,7 +24,8 @@ from .histories import (
 )
 from .publishing import PublishingPipeline
 from .quantiles import at_levels, carry_spread, error_offsets
-from .texts import read_panel, texts_at
+from .texts import check_texts, read_panel, texts_at
+from .workers import Workers
 
 _CALIBRATION_LEVELS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _CALIBRATION_ORIGINS = 24
@@ -155,8 +156,7 @@ class ForecastingPipeline(PublishingPipeline):
                 f"The result would hold over {MAX_OUTPUT_VALUES:,} values. Forecast fewer series at a time."
             )
 
-        results = np.empty((len(histories), horizon, len(levels) + 1))
-        for rows in self._batches(histories, batch_size, gaps):
+        def forecast(rows: np.ndarray) -> np.ndarray:
             batch, reach = histories.take(rows), horizon + int(gaps[rows].max())
             quantiles, known = self._predict(batch, reach, sampling), self.model_levels
             if calibrate:
@@ -167,7 +167,11 @@ class ForecastingPipeline(PublishingPipeline):
                 quantiles, known = quantiles + np.stack(offsets), _CALIBRATION_LEVELS
             if reach > horizon:
                 quantiles = np.take_along_axis(quantiles, gaps[rows, None, None] + np.arange(horizon)[:, None], 1)
-            results[rows] = self.postprocess(at_levels(quantiles, known, [*levels, 0.5]), batch, allow_negative)
+            return self.postprocess(at_levels(quantiles, known, [*levels, 0.5]), batch, allow_negative)
+
+        results = np.empty((len(histories), horizon, len(levels) + 1))
+        for rows, part in Workers.current.map(forecast, list(self._batches(histories, batch_size, gaps)), "series"):
+            results[rows] = part
         return np.ascontiguousarray(results[..., :-1]), np.ascontiguousarray(results[..., -1])
 
     def embed(
@@ -205,8 +209,7 @@ class ForecastingPipeline(PublishingPipeline):
         freqs, texts = per_series(freq, len(series), "freq"), per_series(text, len(series), "text")
         for each in set(freqs) - {None}:
             parse_frequency(each)
-        if wrong := [each for each in texts if not isinstance(each, str | None)]:
-            raise ValueError(f"`text` must be a string or one for each series, not {wrong[0]!r}.")
+        check_texts(texts)
         ends = [usable_end(each, length, partial(names, row)) for row, each in enumerate(series)]
         return Histories([values for values, _ in ends], freqs, texts), np.array([gap for _, gap in ends])
 
@@ -219,7 +222,8 @@ class ForecastingPipeline(PublishingPipeline):
     def _batches(self, histories: Histories, batch_size: int | None, gaps: np.ndarray) -> Iterator[np.ndarray]:
         """Rows in batches of similar length, so that little is padding."""
         usual = self._batch_size or (128 if self.device.type == "cpu" else 1024)
-        size = whole_number(usual if batch_size is None else batch_size, "batch_size")
+        most = whole_number(usual if batch_size is None else batch_size, "batch_size")
+        size = Workers.current.batch_size(len(histories), most)
         passes = gaps // self.model_prediction_length
         order = np.lexsort(([len(values) for values in histories.values], passes))
         for group in np.split(order, np.flatnonzero(np.diff(passes[order])) + 1):

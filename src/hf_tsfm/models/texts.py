@@ -8,6 +8,16 @@ import numpy as np
 from .frames import Panel, TableOptions, to_panel
 from .optional import pd
 
+MAX_TEXT_LENGTH = 1_000_000  # Characters. Every model reads far fewer tokens; this refuses a text before tokenising it.
+
+
+def check_texts(texts: Sequence[Any]) -> None:
+    for text in texts:
+        if not isinstance(text, str | None):
+            raise ValueError(f"`text` must be a string or one for each series, not {text!r}.")
+        if len(text or "") > MAX_TEXT_LENGTH:
+            raise ValueError(f"The text has {len(text or ''):,} characters; the limit is {MAX_TEXT_LENGTH:,}.")
+
 
 def read_panel(table: Any, options: TableOptions, text_column: Any = None) -> Panel:
     """[`to_panel`], with the entries of `text_column` as notes.
@@ -46,6 +56,5 @@ def texts_at(panel: Panel, text: Any, series: Sequence[int], places: Any) -> lis
     notes = [
         panel.notes.iloc[at] if at >= 0 and items[at] == item else None for at, item in zip(found, wanted, strict=True)
     ]
-    if wrong := [each for each in given if not isinstance(each, str | None)]:
-        raise ValueError(f"`text` must be a string or one for each series, not {wrong[0]!r}.")
+    check_texts(given)
     return [" ".join(filter(None, [given[row], note])) or None for row, note in zip(series, notes, strict=True)]

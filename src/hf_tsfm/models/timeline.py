@@ -1,5 +1,6 @@
 """Finds the step of each series, lays its rows on that grid, and continues the grid."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from .frequency import to_offset
 from .optional import pd
 
 MAX_MISSING_STEPS = 20_000_000  # In all series together, or ten for each row if that is more.
+_ROWS_AT_ONCE = 65_536
 _USUAL_SHARE = 0.25  # Of gaps that must be one step long; fewer suggest a stray time, not missing rows.
 _LAST_DAY = 2_932_897  # 1 January 10000.
 _PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
@@ -61,7 +63,7 @@ class Timeline:
     def __post_init__(self) -> None:
         dated = isinstance(self.times, pd.DatetimeIndex)
         self._day = _PER_DAY[self.times.unit] if dated else 0
-        wall = self.times.tz_localize(None) if dated else None
+        wall = None if not dated else self.times if self.times.tz is None else self.times.tz_localize(None)
         self._elapsed = self.times.asi8 if dated else self.times.to_numpy(np.int64)
         self._wall = self._elapsed if wall is None else wall.asi8
         self._origin = None if wall is None else wall.min()
@@ -106,6 +108,11 @@ class Timeline:
         stamps = pd.DatetimeIndex(times.view(dtype))
         return stamps if zone is None else stamps.tz_localize("UTC").tz_convert(zone)
 
+    def _readings(self, clock: Clock, series: np.ndarray) -> Iterator[_Reading]:
+        """A few series at a time, so that the many arrays with an entry for each row stay small."""
+        blocks = self.counts[series].cumsum() // _ROWS_AT_ONCE
+        return (self._read(clock, part) for part in np.split(series, np.flatnonzero(np.diff(blocks)) + 1) if len(part))
+
     def _read(self, clock: Clock, series: np.ndarray) -> _Reading:
         counts = self.counts[series]
         starts = counts.cumsum() - counts
@@ -121,7 +128,8 @@ class Timeline:
     def _assign(self, clock: Clock, reading: _Reading, steps: np.ndarray | int, chosen: np.ndarray) -> None:
         if not chosen.any():
             return
-        self._clocks.append(clock)
+        if not self._clocks or self._clocks[-1] is not clock:
+            self._clocks.append(clock)
         steps, firsts = np.broadcast_to(steps, chosen.shape), reading.ticks[reading.starts]
         series, rows = reading.series[chosen], np.repeat(chosen, reading.counts)
         self._clock_of[series], self._steps[series] = len(self._clocks) - 1, steps[chosen]
@@ -130,23 +138,26 @@ class Timeline:
         self.places[reading.rows[rows]] = places[rows]
 
     def _fit(self, clock: Clock, step: int, series: np.ndarray) -> None:
-        if len(series):
-            reading = self._read(clock, series)
+        for reading in self._readings(clock, series):
             self._assign(clock, reading, step, reading.total(reading.strays(step)) == 0)
+
+    def _gaps(self, values: np.ndarray, first: int) -> np.ndarray:
+        """Per row, the rise since the row before; or `first`, at the start of a series."""
+        gaps = np.empty_like(values)
+        np.subtract(values[1:], values[:-1], out=gaps[1:])
+        gaps[self._starts] = first
+        return gaps
 
     def _open(self) -> np.ndarray:
         return np.flatnonzero(self._clock_of < 0)
 
     def _infer(self) -> None:
-        gaps = np.diff(self._elapsed, prepend=0)
-        gaps[self._starts] = np.iinfo(np.int64).max
-        shortest = np.minimum.reduceat(gaps, self._starts)
+        shortest = np.minimum.reduceat(self._gaps(self._elapsed, np.iinfo(np.int64).max), self._starts)
         for clock in usual_clocks(self._day, self._origin):
             series = np.flatnonzero(
                 (self._clock_of < 0) & (self.counts > 1) & (shortest >= clock.shortest_days * self._day)
             )
-            if len(series):
-                reading = self._read(clock, series)
+            for reading in self._readings(clock, series):
                 steps = np.gcd.reduceat(reading.gaps, reading.starts)
                 usual = reading.total(reading.gaps == np.repeat(steps, reading.counts))
                 ends = reading.ticks[reading.starts], reading.ticks[reading.starts + reading.counts - 1]
@@ -201,7 +212,7 @@ class Timeline:
             )
 
     def _check_span(self) -> None:
-        gaps = np.diff(self.places, prepend=0)
+        gaps = self._gaps(self.places, 0)
         row = int(gaps.argmax())
         series = int(np.searchsorted(self._starts, row, side="right")) - 1
         too_long = self.lengths.sum() - len(self.times) > max(MAX_MISSING_STEPS, 10 * len(self.times))

@@ -12,7 +12,7 @@ from hf_tsfm.hub.exporting import export
 from hf_tsfm.models.frames import TableOptions, notices
 from hf_tsfm.training.chattime_config import ChatTimeTrainingConfig
 from hf_tsfm.training.chattime_trainer import ChatTimeTrainer
-from hf_tsfm.training.checkpoints import starting_checkpoint, steps_done, train_from
+from hf_tsfm.training.checkpoints import mark_finished, starting_checkpoint, steps_done, train_from
 from hf_tsfm.training.stages import Stage, stages_to_run
 
 
@@ -53,19 +53,15 @@ def _run_stage(recipe: str, stage: Stage, parts: dict[str, Any], table: Any) -> 
         raise ValueError("The data gives no training example. A series needs at least 20 steps that vary.")
     examples = join_examples(list(training.values()))
     fingerprint = examples_fingerprint(examples)
-    done = steps_done(checkpoint, fingerprint)
+    steps_done(checkpoint, fingerprint)  # Refuses other data before a large model loads.
     credits = mix_credits({name: parts[name] for name in training})
     validation = join_examples(list(held_out.values())) if own and held_out else held_out
     trainer = ChatTimeTrainer(args, examples, validation, credits)
 
     compare = own and args.model and trainer.eval_dataset
     losses = [trainer.evaluate()["eval_loss"]] if compare else []
-    if 0 < args.max_steps <= done:
-        trainer._load_from_checkpoint(str(checkpoint))
-        trainer.state.global_step = done
-    else:
-        stage.clear(ADAPTER_FILES)
-        train_from(trainer, checkpoint, fingerprint)
+    stage.clear(ADAPTER_FILES)
+    train_from(trainer, checkpoint, fingerprint)
     if compare:
         losses.append(trainer.evaluate()["eval_loss"])
         notices.warning(f"Validation loss: {losses[0]:.4g} before, {losses[1]:.4g} after training.")
@@ -79,6 +75,7 @@ def _run_stage(recipe: str, stage: Stage, parts: dict[str, Any], table: Any) -> 
             export(args.model, result, overwrite=True)
         elif result is not None:
             export(model, result, tokenizer=trainer.processing_class, facts=facts, overwrite=True)
+        mark_finished(args.output_dir)
     trainer.accelerator.wait_for_everyone()
 
 

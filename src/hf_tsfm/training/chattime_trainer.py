@@ -16,6 +16,7 @@ from trl import SFTTrainer
 from hf_tsfm.hub.adapters import Adapter, chattime_config, read_weights
 from hf_tsfm.hub.facts import Facts, stored_facts, weights_fingerprint
 from hf_tsfm.hub.loading import locate, quiet, shareable_name
+from hf_tsfm.models.columns import listed
 from hf_tsfm.models.configuration_chattime import ChatTimeConfig
 from hf_tsfm.training import packed_attention
 from hf_tsfm.training.chattime_config import ChatTimeTrainingConfig
@@ -69,6 +70,8 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         set_seed(args.seed)
         self.source, self.adapter, stored = _starting_point(args)
         self.base_facts, self.credits = stored_facts(self.source), credits or []
+        if self.credits:
+            self.source_names = listed([each["name"] for each in self.credits])
         self.plain_config = chattime_config(self.source, **args.model_settings(ChatTimeConfig))
         with quiet():
             dtype = torch.bfloat16 if args.bf16 else torch.float32

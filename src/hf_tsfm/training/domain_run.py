@@ -9,7 +9,7 @@ from transformers import set_seed
 from hf_tsfm.hub.exporting import export
 from hf_tsfm.hub.loading import load
 from hf_tsfm.models.frames import notices
-from hf_tsfm.training.checkpoints import steps_done, train_from
+from hf_tsfm.training.checkpoints import is_unfinished, mark_finished, steps_done, train_from
 from hf_tsfm.training.domain_trainer import DomainTrainer
 
 
@@ -51,7 +51,11 @@ def run_trainer(
 ) -> None:
     """`build` gives the trainer, and whether to keep the starting weights unless validation improves."""
     done = steps_done(checkpoint, fingerprint)
-    if 0 < args.max_steps <= done and (Path(args.output_dir) / "config.json").exists():
+    if (
+        0 < args.max_steps <= done
+        and Path(args.output_dir, "config.json").exists()
+        and not is_unfinished(args.output_dir)
+    ):
         notices.warning(f"This run has finished its {done:,} steps. Raise `max_steps` to go on.")
         return
     set_seed(args.seed)
@@ -64,4 +68,5 @@ def run_trainer(
     losses += [trainer.evaluate()["eval_loss"]] if trainer.eval_dataset else []
     if args.should_save:
         _finish(recipe, trainer, losses)
+        mark_finished(args.output_dir)
     trainer.accelerator.wait_for_everyone()

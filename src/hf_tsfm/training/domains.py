@@ -131,18 +131,18 @@ def _mixed(domains: list[Domain], config: Any, args: UniTimeTrainingConfig, **se
     return MixedWindows(sources, history=history, horizon=horizon, patch=config.patch_length, **settings)
 
 
-def training_feeds(domains: Mapping[str, Domain], config: Any, args: UniTimeTrainingConfig) -> list[Feed]:
+def training_feeds(domains: Mapping[str, Domain], config: Any, args: UniTimeTrainingConfig) -> dict[str, Feed]:
     chosen = {name: domain for name, domain in domains.items() if not domain.validation_only}
     if not chosen:
         raise ValueError("There is no data to train on. Give some with `data`.")
     if args.windows != "mixed":
-        return list(_sliding_feeds(chosen, args, True).values())
+        return _sliding_feeds(chosen, args, True)
     if args.max_steps < 1:
         raise ValueError("Mixed windows are drawn without end. Set `max_steps`.")
     batches = args.max_steps * args.gradient_accumulation_steps * args.world_size
     size = args.per_device_train_batch_size
     windows = _mixed(list(chosen.values()), config, args, batch_size=size, batches=batches, seed=args.window_seed)
-    return [(Domain(next(iter(chosen.values())).dataset), windows)]
+    return {f"a mix of {listed(list(chosen))}": (Domain(next(iter(chosen.values())).dataset), windows)}
 
 
 def validation_feeds(domains: Mapping[str, Domain], config: Any, args: UniTimeTrainingConfig) -> dict[str, Feed]:

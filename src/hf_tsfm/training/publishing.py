@@ -8,12 +8,12 @@ from hf_tsfm.hub.exporting import export
 from hf_tsfm.hub.facts import Facts
 from hf_tsfm.hub.loading import quiet
 from hf_tsfm.hub.publishing import publish
+from hf_tsfm.training.guards import GuardedTrainer
 
 
-class PublishingTrainer:
+class PublishingTrainer(GuardedTrainer):
     """Goes before `Trainer` among the bases of a trainer that has `final_model` and `card_facts`."""
 
-    args: Any
     processing_class: Any
 
     def final_model(self) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 from hf_tsfm.files import check_folder
 from hf_tsfm.hub.exporting import MODEL_FILES
+from hf_tsfm.training.checkpoints import is_unfinished
 
 
 @dataclass
@@ -54,7 +55,7 @@ def stages_to_run(stages: Mapping[str, Any], mark: str) -> Iterator[Stage]:
         return (folder / name / mark).exists()
 
     def is_begun(name: str) -> bool:
-        return is_finished(name) or any((folder / name).glob("checkpoint-*"))
+        return is_finished(name) or is_unfinished(folder / name) or any((folder / name).glob("checkpoint-*"))
 
     if only not in (None, *names):
         raise ValueError(f"`stage` is {only!r}; this recipe has {', '.join(names)}.")

@@ -1,6 +1,6 @@
 """Windows of grids as the tensors of `UniSTModel.forward`: one grid and one mask a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -59,10 +59,10 @@ class GridWindows:
 class GridBatches(DomainBatches):
     """Without a `seed`, as in validation, the masks take turns and nothing is varied."""
 
-    def __init__(self, feeds: Sequence[GridWindows], config: Any, args: Any, seed: int | None = None) -> None:
-        self.feeds, self.config, self.masks, self.ratio = feeds, config, args.masks, args.mask_ratio
+    def __init__(self, feeds: Mapping[str, GridWindows], config: Any, args: Any, seed: int | None = None) -> None:
+        self.feeds, self.config, self.masks, self.ratio = list(feeds.values()), config, args.masks, args.mask_ratio
         self.augment = args.augment and seed is not None
-        super().__init__([each.count for each in feeds], seed)
+        super().__init__({name: each.count for name, each in feeds.items()}, seed)
 
     def inputs(self, domain: int, index: int, rng: Generator) -> dict[str, Any]:
         feed, config = self.feeds[domain], self.config

@@ -67,7 +67,9 @@ def _validation(domains: Mapping[str, GridDomain], config: Any, args: Any, whole
         first, end = domain.splits
         feeds[name] = GridWindows(domain.grid, config, 0 if whole else first, end, args.per_device_eval_batch_size)
         feeds[name].count = min(feeds[name].count, args.eval_batches or feeds[name].count)
-    return {name: GridBatches([each], config, args) for name, each in _with_windows(feeds, "validate", config).items()}
+    return {
+        name: GridBatches({name: each}, config, args) for name, each in _with_windows(feeds, "validate", config).items()
+    }
 
 
 class UniSTTrainer(DomainTrainer):
@@ -117,7 +119,7 @@ class UniSTTrainer(DomainTrainer):
         super().__init__(
             model,
             args,
-            GridBatches(list(feeds.values()), config, args, args.window_seed),
+            GridBatches(feeds, config, args, args.window_seed),
             _validation(
                 held_out if eval_dataset is None else _as_domains(eval_dataset), config, args, bool(eval_dataset)
             ),
@@ -135,6 +137,8 @@ class UniSTTrainer(DomainTrainer):
 
     def card_facts(self, model: Any) -> Facts:
         facts, base = super().card_facts(model), self.base_facts
+        if self.args.train_fraction < 1:
+            facts.training["Training"] += f", on {100 * self.args.train_fraction:g}% of the windows"
         if self.continues:
             facts.origin, facts.base_model = base.origin, base.base_model
             facts.training["Training"] = f"{base.training['Training']}; then {facts.training['Training']}"

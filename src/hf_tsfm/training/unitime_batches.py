@@ -1,6 +1,6 @@
 """Windows as the tensors of `UniTimeModel.forward`, one domain a batch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,10 +36,10 @@ class SeriesBatches(DomainBatches):
     """
 
     def __init__(
-        self, feeds: Sequence[Feed], config: Any, tokenizer: Any, seed: int | None = None, reword: bool = False
+        self, feeds: Mapping[str, Feed], config: Any, tokenizer: Any, seed: int | None = None, reword: bool = False
     ) -> None:
-        self.feeds, self.config, self.tokenizer, self.reword = feeds, config, tokenizer, reword
-        super().__init__([len(windows) * domain.repeat for domain, windows in feeds], seed)
+        self.feeds, self.config, self.tokenizer, self.reword = list(feeds.values()), config, tokenizer, reword
+        super().__init__({name: len(windows) * domain.repeat for name, (domain, windows) in feeds.items()}, seed)
 
     def inputs(self, domain: int, index: int, rng: np.random.Generator) -> dict[str, Any]:
         settings, windows = self.feeds[domain]

@@ -42,7 +42,7 @@ def _validation_batches(
 ) -> dict[str, SeriesBatches]:
     feeds = validation_feeds(domains, config, args)
     return {
-        name: SeriesBatches([(replace(domain, repeat=1), windows)], config, tokenizer)
+        name: SeriesBatches({name: (replace(domain, repeat=1), windows)}, config, tokenizer)
         for name, (domain, windows) in feeds.items()
     }
 
