@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 import subprocess
@@ -38,12 +39,30 @@ def tiny_model(**settings):
     ).eval()
 
 
+def city(days=16, shape=(4, 6), slots=24, channels=2, seed=0):
+    """Counts from a Monday on, with a daily cycle and quiet weekends; and the rates that they are drawn from."""
+    rng, steps = np.random.default_rng(seed), np.arange(days * slots)
+    rhythm = (1.1 - np.cos(2 * np.pi * steps / slots)) * np.where(steps // slots % 7 > 4, 0.4, 1)
+    rates = rhythm[:, None, None, None] * rng.uniform(5, 60, (channels, *shape))
+    return rng.poisson(rates).astype(float), rates
+
+
+def tiny_unist(**settings):
+    """Random in every weight, so that each input reaches the output."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "encoder_layers": 1, "decoder_layers": 2, "encoder_heads": 2, "decoder_heads": 2}
+    model = hf_tsfm.UniSTModel(hf_tsfm.UniSTConfig(**sizes, spatial_memory=8, temporal_memory=8, **settings))
+    for weight in model.parameters():
+        weight.data += 0.1 * torch.randn_like(weight)
+    return model.eval()
+
+
 def run(*words, cwd=ROOT, env=None, check=True):
     """Python in a fresh process."""
     done = subprocess.run(
         [sys.executable, *map(str, words)], cwd=cwd, env={**os.environ, **(env or {})}, capture_output=True, text=True
     )
-    assert not check or done.returncode == 0, done.stderr[-4000:]
+    assert not check or done.returncode == 0, done.stderr[-9000:]
     return done
 
 
@@ -74,6 +93,22 @@ def paper_pipe():
     return pipeline_of(
         tiny_model(prediction_length=48, domains=domains), word_tokenizer(["power load. flu cases."]), "cpu"
     )
+
+
+@pytest.fixture(scope="session")
+def grid_pipe():
+    return hf_tsfm.load("unist-mini", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def paper_grid_pipe():
+    return pipeline_of(tiny_unist(prompts=["spatial", "closeness", "period"]), None, "cpu")
+
+
+@pytest.fixture
+def city_npz(tmp_path):
+    np.savez(tmp_path / "city.npz", values=city()[0], start="2024-01-01", freq="h", channels=["in", "out"])
+    return tmp_path / "city.npz"
 
 
 @pytest.fixture(scope="session")
@@ -169,3 +204,39 @@ def tiny_chat(converted):
 @pytest.fixture(scope="session")
 def chat():
     return hf_tsfm.load("chattime-small", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def recipes(tmp_path_factory):
+    """A small recipe for each model, of eight steps a stage."""
+    folder, slices = tmp_path_factory.mktemp("recipes"), {"slices": "synthetic:cycles:3", "windows": [[24, 8, 4]]}
+    for name, shape in {"north": (4, 6), "south": (3, 3)}.items():
+        hf_tsfm.write_grid(hf_tsfm.Grid(city(6, shape)[0], "2024-01-01", "h"), folder / f"{name}.npz")
+        pd.DataFrame({"step": range(150), name: seasonal(150, shape[1])}).to_csv(folder / f"{name}.csv", index=False)
+    questions = {"questions": {"questions": 7, "lengths": [32, 40]}}
+    own = {
+        "unitime": {
+            "model_config": {"backbone_config": TINY_BACKBONE, "prediction_length": 16, "context_length": 32},
+            "domains": {name: {"source": str(folder / f"{name}.csv")} for name in ("north", "south")},
+        },
+        "unist": {
+            "model_config": {"hidden_size": 16, "encoder_layers": 1, "decoder_layers": 1, "temporal_memory": 8},
+            "domains": {name: {"source": str(folder / f"{name}.npz")} for name in ("north", "south")},
+            "stages": {"first": {}, "second": {"model_config": {"prompts": ["period"]}, "masks": ["temporal"]}},
+        },
+        "chattime": {
+            "backbone": str(save_llama(folder / "llama", tiny_tokenizer("bytes"), tied=True)),
+            **{"value_basis": 8, "label_spread": 20, "load_in_4bit": False, "validation": questions},
+            "model_config": {"prediction_length": 72, "context_length": 16, "num_samples": 1},
+            "stages": {
+                "first": {"objective": "pretrain", "examples": {"cycles": {**slices, "count": 80}}},
+                "second": {"examples": {"cycles": {**slices, "count": 73}, **questions}},
+            },
+        },
+    }
+    shared = {"max_steps": 8, "per_device_train_batch_size": 4, "per_device_eval_batch_size": 3, "learning_rate": 0.01}
+    shared |= {"eval_strategy": "steps", "eval_steps": 4, "save_steps": 2, "save_total_limit": 2}
+    for name, each in own.items():  # JSON is YAML too.
+        content = {"architecture": name, "bf16": False, "disable_tqdm": True, **shared, **each}
+        (folder / f"{name}.yaml").write_text(json.dumps(content))
+    return {name: folder / f"{name}.yaml" for name in own}

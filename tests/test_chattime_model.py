@@ -204,7 +204,7 @@ def test_the_commands_forecast_and_answer(cli, converted, tiny_chat, noted, tmp_
     answer = tiny_chat.ask(noted["sales"][:12], "Trend?", choices=["up", "down"])
     assert header == "shop,target_name,answer,P(up),P(down)"
     assert first.startswith(f"a,sales,{answer.text},{answer.probabilities['up']:.4f}")
-    assert "only forecasts" in cli("ask", file, "Trend?", "--model", "unitime-mini").err
+    assert "does not answer" in cli("ask", file, "Trend?", "--model", "unitime-mini").err
     assert "no column 'absent' for --text-column" in cli("forecast", file, "--text-column", "absent").err
 
 

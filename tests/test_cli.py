@@ -83,7 +83,9 @@ def test_the_plot_shows_the_forecast_and_names_stay_text(pipe, wide, tmp_path):
     assert list(axes.lines[1].get_ydata()) == result["predictions"][:5].tolist()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/forecasting.md", "docs/evaluation.md", "docs/chattime.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/forecasting.md", "docs/evaluation.md", "docs/chattime.md", "docs/grids.md"]
+)
 def test_python_examples_in_the_docs_run(page, monkeypatch, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)

@@ -89,6 +89,7 @@ def main(words: Sequence[str] | None = None) -> None:
         return
     handler = logging.StreamHandler() if launching.is_main() else logging.NullHandler()
     handler.setFormatter(_Notices())
+    logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)  # It logs every retry of a download.
     notices = logging.getLogger("hf_tsfm")
     notices.addHandler(handler)
     try:

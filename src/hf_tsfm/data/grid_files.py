@@ -135,9 +135,7 @@ def read_grid(
         raise ValueError(f"Cannot read {path}: {problem}") from error
     steps, channels, height, width = grid.frames.shape
     if "channels" not in stored and (channels > max(3, width) or width > 4 * max(steps, height, channels)):
-        notices.warning(
-            f"{path.name} is read as {steps:,} steps of {channels} channels of {height} by {width} cells."
-        )
+        notices.warning(f"{path.name} is read as {steps:,} steps of {channels} channels of {height} by {width} cells.")
     return grid if missing is None else _without_codes(grid, missing)
 
 

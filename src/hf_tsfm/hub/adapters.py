@@ -11,9 +11,11 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers import BitsAndBytesConfig, LlamaConfig, PreTrainedConfig
+from transformers.utils import cached_file
 
 from hf_tsfm.extras import require
 from hf_tsfm.files import write_json
+from hf_tsfm.hub.weights import load_whole
 from hf_tsfm.models.binning_chattime import CENTERS, WORDS
 from hf_tsfm.models.configuration_chattime import ChatTimeConfig
 from hf_tsfm.models.modeling_chattime import ChatTimeModel
@@ -72,7 +74,14 @@ class Adapter:
         write_json(folder / SETTINGS_FILE, asdict(self))
 
     def load_tokenizer(self, **hub_options: Any) -> Any:
-        return ChatTimeTokenizer.from_pretrained(self.base, revision=self.revision, **hub_options)
+        """Without a network, transformers would retry each optional file for minutes, and then blame a package."""
+        options = {"revision": self.revision, **hub_options}
+        try:
+            folder = Path(cached_file(self.base, "config.json", **options)).parent
+        except OSError as error:
+            raise ValueError(f"Cannot get the base model {self.base}: {error}") from error
+        is_here = all((folder / name).exists() for name in ("tokenizer.json", "tokenizer_config.json"))
+        return ChatTimeTokenizer.from_pretrained(folder if is_here else self.base, **({} if is_here else options))
 
     def load_base(self, config: Any, dtype: Any, device: Any = "cpu", **hub_options: Any) -> tuple[Any, Any]:
         """The base under `config`, and its tokenizer. Value rows that the base lacks are zero."""
@@ -80,14 +89,14 @@ class Adapter:
         config.vocab_size = PreTrainedConfig.get_config_dict(self.base, revision=self.revision, **hub_options)[0][
             "vocab_size"
         ]
-        options = {"revision": self.revision, "config": config, "dtype": dtype, "use_safetensors": True, **hub_options}
+        options = {"revision": self.revision, "config": config, "dtype": dtype, **hub_options}
         if self.four_bit:
             require("bitsandbytes", "train")
             options["device_map"] = {"": device}
             options["quantization_config"] = BitsAndBytesConfig(
                 load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
             )
-        model = ChatTimeModel.from_pretrained(self.base, **options)
+        model = load_whole(ChatTimeModel, self.base, **options)
         for module in model.modules():
             if hasattr(module, "support_avx512bf16_for_cpu"):
                 module.support_avx512bf16_for_cpu = False  # One evaluation would repack the weights, and spoil them.
@@ -101,7 +110,9 @@ class Adapter:
         if self.four_bit:
             model = model.dequantize(dtype)
         with torch.no_grad():
-            for name in (name.removesuffix(".lora_A") for name in weights if name.endswith(".lora_A")):
+            for name in (name for name, _ in model.named_modules() if name.endswith("_proj")):
+                if lacking := {f"{name}.lora_A", f"{name}.lora_B"} - set(weights):
+                    raise ValueError(f"The adapter lacks the tensor {min(lacking)}.")
                 down, up = (weights[f"{name}.{part}"].cpu().double() for part in ("lora_A", "lora_B"))
                 model.get_submodule(name).weight += (up @ down).mul_(self.alpha / self.rank).float()
             basis = value_basis(self.value_basis).double() if self.value_basis else None

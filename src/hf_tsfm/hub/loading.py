@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
 
 from hf_tsfm.hub.adapters import Adapter, read_weights
+from hf_tsfm.hub.weights import load_whole
 from hf_tsfm.models.configuration_chattime import ChatTimeConfig
 from hf_tsfm.models.configuration_unist import UniSTConfig
 from hf_tsfm.models.configuration_unitime import UniTimeConfig
@@ -150,13 +151,9 @@ def load(
         with quiet():
             if adapter := Adapter.read(source):
                 return pipeline_of(*_load_adapter(source, adapter, **options), device)
-            network, report = _CLASSES[kind][0].from_pretrained(
-                source, output_loading_info=True, use_safetensors=True, **options
-            )
+            network = load_whole(_CLASSES[kind][0], source, **options)
         tokenizer = load_tokenizer(source, network.config, **hub_options)
     except (OSError, SafetensorError, RuntimeError) as error:
         raise ValueError(f"Cannot load the model {str(model)!r}: {error}") from error
-    if report["missing_keys"]:
-        raise ValueError(f"The checkpoint {str(model)!r} lacks the tensor {min(report['missing_keys'])}.")
     network.revision = options.get("revision")  # Where its card's facts are.
     return pipeline_of(network, tokenizer, device)

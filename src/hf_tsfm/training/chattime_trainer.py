@@ -18,13 +18,14 @@ from hf_tsfm.hub.facts import Facts, stored_facts, weights_fingerprint
 from hf_tsfm.hub.loading import locate, quiet, shareable_name
 from hf_tsfm.models.columns import listed
 from hf_tsfm.models.configuration_chattime import ChatTimeConfig
-from hf_tsfm.training import packed_attention
+from hf_tsfm.training import packed_attention, sharding
 from hf_tsfm.training.chattime_config import ChatTimeTrainingConfig
 from hf_tsfm.training.chattime_loss import summed_loss
 from hf_tsfm.training.chattime_tokens import encode_examples
 from hf_tsfm.training.feature_probe import FeatureProbe
 from hf_tsfm.training.optimizers import muon_for
 from hf_tsfm.training.publishing import PublishingTrainer
+from hf_tsfm.training.validation import ValidatingTrainer
 from hf_tsfm.training.value_rows import ValueRows
 
 _PROJECTIONS = [f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")]
@@ -48,7 +49,11 @@ def _starting_point(args: ChatTimeTrainingConfig) -> tuple[str, Adapter, bool]:
     return source, Adapter(base, revision, args.load_in_4bit, args.lora_rank, args.lora_alpha, args.value_basis), False
 
 
-class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
+def _label_count(inputs: dict[str, Any]) -> Tensor:
+    return (inputs["labels"][:, 1:] >= 0).sum()
+
+
+class ChatTimeTrainer(PublishingTrainer, ValidatingTrainer, SFTTrainer):
     """Trains an adapter on `args.model` or `args.backbone`. A model that is stored as an adapter goes on training it.
 
     Args:
@@ -68,6 +73,7 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         if not isinstance(args, ChatTimeTrainingConfig):
             raise ValueError("`args` must be a ChatTimeTrainingConfig, which takes all that SFTConfig does.")
         set_seed(args.seed)
+        self._gathered: dict[str, Tensor] = {}
         self.source, self.adapter, stored = _starting_point(args)
         self.base_facts, self.credits = stored_facts(self.source), credits or []
         if self.credits:
@@ -108,19 +114,48 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
 
     def adapter_weights(self) -> dict[str, Tensor]:
         """By their names in an adapter's file."""
+        sharding.reshard(self.model)
         return {
             name.removesuffix(".default.weight"): weight
             for name, weight in self.network.named_parameters()
             if re.search(r"\.lora_[AB]\.|^value_rows\.|^probe\.", name)
         }
 
+    def _gather(self) -> None:
+        """Under FSDP, collect the adapter on every process, so that the main one can then write it alone."""
+        if self.is_fsdp_enabled:
+            self._gathered = {name: sharding.whole(weight) for name, weight in self.adapter_weights().items()}
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        self._gather()
+        if not _internal_call:
+            super().save_model(output_dir)
+        elif self.args.should_save:
+            folder = Path(output_dir or self.args.output_dir)
+            self.adapter.save(folder, self.plain_config, self._gathered or self.adapter_weights())
+
+    def _summed_loss(self, model: nn.Module, inputs: dict[str, Any]) -> tuple[Tensor, Any]:
+        labels, inputs = inputs["labels"], {name: value for name, value in inputs.items() if name != "labels"}
+        outputs = model(**inputs, use_cache=False, logits_to_keep=labels.new_zeros(0), output_hidden_states=True)
+        return summed_loss(self.network, outputs.hidden_states, labels, self.args), outputs
+
+    def validation_batches(self, data: Any) -> dict[str, list[dict[str, Any]]]:
+        data, size, batches = self.eval_dataset if data is None else data, self.args.per_device_eval_batch_size, {}
+        for name, rows in (data if isinstance(data, Mapping) else {"": data} if data else {}).items():
+            if "input_ids" not in rows.column_names:
+                rows = encode_examples(rows, self.network.config, self.processing_class, self.args, False)
+            batches[name] = [self.data_collator(each.to_pylist()) for each in rows.with_format("arrow").iter(size)]
+        return batches
+
+    def validation_loss(self, inputs: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        count = _label_count(inputs)
+        return self._summed_loss(self.model, inputs)[0] / count.clamp_min(1), count
+
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        labels, inputs = inputs["labels"], {name: value for name, value in inputs.items() if name != "labels"}
-        outputs = model(**inputs, use_cache=False, logits_to_keep=labels.new_zeros(0), output_hidden_states=True)
-        count = (labels[:, 1:] >= 0).sum() if num_items_in_batch is None else num_items_in_batch
-        loss = summed_loss(self.network, outputs.hidden_states, labels, self.args) / max(1, int(count))
+        loss, outputs = self._summed_loss(model, inputs)
+        loss = loss / max(1, int(_label_count(inputs) if num_items_in_batch is None else num_items_in_batch))
         if self.args.average_tokens_across_devices and num_items_in_batch is not None:
             loss = loss * self.accelerator.num_processes
         return (loss, outputs) if return_outputs else loss
@@ -135,13 +170,17 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         usual = config._attn_implementation
         config._attn_implementation = packed_attention.NAME if self.args.device.type == "cpu" else usual
         try:
-            return super().train(*args, **kwargs)
+            result = super().train(*args, **kwargs)
+            self._gather()
+            return result
         finally:
             config._attn_implementation = usual
 
     def _final_weights(self) -> dict[str, Tensor]:
         dtype = getattr(torch, self.args.save_dtype)
-        weights = {name: weight.detach().to(dtype) for name, weight in self.adapter_weights().items()}
+        weights = {
+            name: weight.detach().to(dtype) for name, weight in (self._gathered or self.adapter_weights()).items()
+        }
         if not all(weight.isfinite().all() for weight in weights.values()):
             raise ValueError("Training diverged, so no model was written. Lower `learning_rate`.")
         return weights
@@ -177,9 +216,6 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         """TRL would write its own card at every checkpoint. Ours comes with `save_model`."""
 
-    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
-        self.adapter.save(Path(output_dir or self.args.output_dir), self.plain_config, self.adapter_weights())
-
     @torch.no_grad()
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
         if Adapter.read(resume_from_checkpoint) != self.adapter:
@@ -190,7 +226,8 @@ class ChatTimeTrainer(PublishingTrainer, SFTTrainer):
         stored = read_weights(resume_from_checkpoint)
         for name, weight in self.adapter_weights().items():
             if name in stored or not name.startswith("probe."):
-                weight.copy_(stored[name])
+                sharding.assign(weight, stored[name])
+        self._gather()
 
     def _load_best_model(self) -> None:
         self._load_from_checkpoint(self.state.best_model_checkpoint)

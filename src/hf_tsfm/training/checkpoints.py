@@ -26,7 +26,8 @@ def _is_whole(checkpoint: str) -> bool:
 
 def _check_readable(checkpoint: Path) -> None:
     """The Trainer would fail with a traceback on a damaged file, and go on without an optimiser's state unasked."""
-    files = {checkpoint / name for name in (_STATE_FILE, "optimizer.pt", "scheduler.pt")}
+    optimizer = "optimizer.bin" if (checkpoint / "optimizer.bin").exists() else "optimizer.pt"  # The first is FSDP's.
+    files = {checkpoint / name for name in (_STATE_FILE, optimizer, "scheduler.pt")}
     for path in sorted(files | {*checkpoint.glob("*.pth"), *checkpoint.glob("*.safetensors")}):
         try:
             if path.suffix == ".json":

@@ -1,11 +1,11 @@
-"""What the trainers of UniTime and UniST share: batches of one domain each, and a validation loss for each domain."""
+"""What the trainers of UniTime and UniST share: batches of one domain each, and the facts for their cards."""
 
 from collections.abc import Mapping
 from operator import itemgetter
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.data import DataLoader
 from transformers import Trainer
 
@@ -15,9 +15,10 @@ from hf_tsfm.hub.loading import shareable_name
 from hf_tsfm.training.batches import DomainBatches
 from hf_tsfm.training.optimizers import muon_for
 from hf_tsfm.training.publishing import PublishingTrainer
+from hf_tsfm.training.validation import ValidatingTrainer
 
 
-class DomainTrainer(PublishingTrainer, Trainer):
+class DomainTrainer(PublishingTrainer, ValidatingTrainer, Trainer):
     """`base_facts` are those of the model as it starts, and `credits` those of the training data."""
 
     blocks: str  # A pattern for the names of the matrices that Muon updates.
@@ -40,14 +41,6 @@ class DomainTrainer(PublishingTrainer, Trainer):
             model, args, data_collator=itemgetter(0), train_dataset=batches, eval_dataset=validation or None, **kwargs
         )
 
-    def held_out(self, data: Any) -> Mapping[str, DomainBatches]:
-        """The batches of other data to validate on."""
-        raise NotImplementedError
-
-    def validation_loss(self, inputs: dict[str, Any]) -> tuple[Tensor, Tensor]:
-        """A batch's mean loss, and its weight among the batches."""
-        raise NotImplementedError
-
     def get_train_dataloader(self) -> DataLoader:
         loader = DataLoader(
             self.train_dataset,
@@ -61,32 +54,6 @@ class DomainTrainer(PublishingTrainer, Trainer):
         if self.optimizer is None and self.args.muon:
             self.optimizer: Any = muon_for(self.model, self.blocks, self.args)
         return super().create_optimizer(model)
-
-    @torch.no_grad()
-    def evaluate(
-        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
-    ) -> dict[str, float]:
-        """The loss of each domain as `eval_<domain>_loss`, and their mean as `eval_loss`."""
-        domains = self.eval_dataset if eval_dataset is None else self.held_out(eval_dataset)
-        if not domains:
-            raise ValueError("There is nothing to validate on: mark a domain as `validation_only`.")
-        self.model.eval()
-        sums = torch.zeros(len(domains), 2, device=self.args.device)
-        for row, batches in enumerate(domains.values()):
-            for index in range(self.args.process_index, len(batches), self.args.world_size):
-                with self.accelerator.autocast():
-                    loss, count = self.validation_loss(self._prepare_inputs(batches[index]))
-                sums[row] += torch.stack([loss * count, count])
-                self.control: Any = self.callback_handler.on_prediction_step(self.args, self.state, self.control)
-        totals, counts = self.accelerator.reduce(sums, "sum").T
-        losses = totals / counts  # NaN for a domain whose histories are all constant.
-        metrics = {
-            f"{metric_key_prefix}_{name}_loss": loss for name, loss in zip(domains, losses.tolist(), strict=True)
-        }
-        metrics[f"{metric_key_prefix}_loss"] = losses[counts > 0].mean().item()
-        self.log(dict(metrics))
-        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
-        return metrics
 
     def final_model(self) -> Any:
         """The trained model in its plain form, with adapters and trained token rows merged into a copy."""

@@ -128,8 +128,8 @@ class UniSTTrainer(DomainTrainer):
             **kwargs,
         )
 
-    def held_out(self, data: Grids) -> dict[str, GridBatches]:
-        return _validation(_as_domains(data), self.model.config, self.args, True)
+    def validation_batches(self, data: Grids | None) -> dict[str, GridBatches]:
+        return self.eval_dataset if data is None else _validation(_as_domains(data), self.model.config, self.args, True)
 
     def validation_loss(self, inputs: dict[str, Any]) -> tuple[Tensor, Tensor]:
         loss = self.model(**inputs).loss

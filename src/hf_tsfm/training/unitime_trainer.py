@@ -124,7 +124,9 @@ class UniTimeTrainer(DomainTrainer):
         encoded = encode_instructions(tokenizer, list(texts))
         return encoded["input_ids"][encoded["attention_mask"]].tolist() if config.use_instruction else []
 
-    def held_out(self, data: Any) -> dict[str, SeriesBatches]:
+    def validation_batches(self, data: Any) -> dict[str, SeriesBatches]:
+        if data is None:
+            return self.eval_dataset
         config = self.model.config
         return _validation_batches(_held_out(data, config, self.args), config, self.args, self.processing_class)
 

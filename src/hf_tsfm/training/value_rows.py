@@ -45,7 +45,8 @@ class ValueRows(nn.Module):
         bins = inputs[0] - self.rows.start
         is_value, bins = (bins >= 0) & (bins < len(WORDS)), bins.clamp(0, len(WORDS) - 1)
         with torch.autocast(bins.device.type, enabled=False):
-            added = functional.embedding(bins, self.inputs) if self.basis is None else self.basis[bins] @ self.inputs
+            rows = self.inputs.float()
+            added = functional.embedding(bins, rows) if self.basis is None else self.basis[bins] @ rows
         return embeddings + added * is_value[..., None]
 
     def _add_logits(self, _: Any, inputs: tuple[Tensor], logits: Tensor) -> Tensor:
@@ -54,5 +55,5 @@ class ValueRows(nn.Module):
     def logits(self, hidden: Tensor, bins: slice = slice(None)) -> Tensor:
         """What this adds to the logits of `bins`, in float32: neighbouring bins differ by too little for less."""
         with torch.autocast(hidden.device.type, enabled=False):
-            logits = functional.linear(hidden.float(), self.inputs if self.outputs is None else self.outputs)
+            logits = functional.linear(hidden.float(), (self.inputs if self.outputs is None else self.outputs).float())
             return logits[..., bins] if self.basis is None else functional.linear(logits, self.basis[bins])
