@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import city, seasonal
+from conftest import ROOT, city, seasonal
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -50,6 +50,18 @@ def files(wide, tmp_path):
 def test_an_untidy_file_gives_the_clean_files_result(cli, command, model, files):
     clean, found = (numbers(cli(command, *words, "--model", model, "-n", 3)) for words in files)
     assert len(clean) >= 3 and clean.equals(found)
+
+
+@pytest.mark.parametrize("name", ["semicolons.csv", "unicode.txt", "windows.CSV", "title.csv", "us.csv", "book.xlsx"])
+def test_the_example_saved_again_gives_the_same_forecast(cli, name, tmp_path):
+    example = ROOT / "examples/cafe_sales.csv"
+    table = pd.read_csv(example, parse_dates=["date"])
+    if name == "book.xlsx":
+        table.to_excel(tmp_path / name, index=False)
+    else:
+        save = SAVED.get(name, lambda table: table.to_csv(index=False, date_format="%m/%d/%y").encode())
+        (tmp_path / name).write_bytes(save(table))
+    assert cli("forecast", tmp_path / name).out == cli("forecast", example).out != ""
 
 
 def test_an_untidy_file_gives_the_same_answers_datasets_and_training(cli, converted, files, tmp_path):

@@ -63,7 +63,7 @@ def test_a_file_from_a_german_spreadsheet_gives_the_same_grid(tmp_path):
     assert found.start == clean.start and clean.values.sum() == 300
 
 
-@pytest.mark.parametrize("form", ["two columns", "HHMM", "index", "unix", "utc", "placeholders"])
+@pytest.mark.parametrize("form", ["two columns", "HHMM", "index", "serial", "unix", "utc", "placeholders"])
 def test_other_forms_of_the_same_events(form):
     table, options = events(), {"freq": "h", "shape": "3x4"}
     clean, times = hf_tsfm.rasterize(table, **options), table.pop("time")
@@ -73,6 +73,7 @@ def test_other_forms_of_the_same_events(form):
         "two columns": table.assign(CRASH_DATE=times.dt.strftime("%m/%d/%Y"), CRASH_TIME=times.dt.strftime("%H:%M")),
         "HHMM": table.assign(date=times.dt.normalize(), time=times.dt.strftime("%H%M")),
         "index": table.set_index(times),
+        "serial": table.assign(time=(times - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)),
         "unix": table.assign(time=utc.map(pd.Timestamp.timestamp) + 0.25),
         "utc": table.assign(time=utc),
         "placeholders": pd.concat([table.assign(time=times.astype("str")), faults]),

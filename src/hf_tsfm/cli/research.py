@@ -50,8 +50,9 @@ def benchmark(
     transfer: Annotated[bool, Option("--transfer", help="In long-horizon, the paper's zero-shot setting.")] = False,
     context_length: o.ContextLength = None,
     stride: Annotated[int, Option(help="Score only every so many windows.")] = 1,
-    prediction_length: Annotated[int | None, Option(help="In grids, the steps to forecast, in place of 6.")] = None,
+    prediction_length: Annotated[int | None, Option(help="In grids and zero-shot, the steps to forecast.")] = None,
     noise: Annotated[float, Option(min=0, help="In grids, noise on the input, such as 0.1 of a cell's deviation.")] = 0,
+    text: Annotated[str | None, Option(help="In zero-shot, the instruction; empty for none.")] = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
 ) -> None:
@@ -72,7 +73,16 @@ def benchmark(
         models,
         progress=lambda jobs: track(jobs, suite, console=console, transient=True, disable=not console.is_terminal),
         **o.given(
-            context, "sets", "transfer", "context_length", "stride", "prediction_length", "noise", "device", "dtype"
+            context,
+            "sets",
+            "transfer",
+            "context_length",
+            "stride",
+            "prediction_length",
+            "noise",
+            "text",
+            "device",
+            "dtype",
         ),
     )
     if not is_main():

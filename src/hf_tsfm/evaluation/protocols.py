@@ -33,8 +33,9 @@ class Settings:
         context_length: Steps of history, in place of the suite's.
         stride: Score only every so many windows.
         transfer: In `long-horizon`, the paper's zero-shot sets and choice of instruction.
-        prediction_length: In `grids`, the steps to forecast.
+        prediction_length: In `grids` and `zero-shot`, the steps to forecast.
         noise: In `grids`, Gaussian noise on the input, as a share of each cell's standard deviation.
+        text: In `zero-shot`, the instruction in place of the model's default.
     """
 
     context_length: int | None = None
@@ -42,6 +43,7 @@ class Settings:
     transfer: bool = False
     prediction_length: int | None = None
     noise: float = 0.0
+    text: str | None = None
 
 
 Scores = dict[str, float]

@@ -42,6 +42,12 @@ SUITES = {
     "grids": Suite(list(BENCHMARK_GRIDS), grid_suites.grid_series, grid_suites.score_grid, _GRID),
     "grid-gaps": Suite(list(BENCHMARK_GRIDS), grid_suites.grid_series, grid_suites.score_gaps, _GRID),
 }
+_OWN_SETTINGS = {
+    "transfer": ["long-horizon"],
+    "noise": ["grids"],
+    "prediction_length": ["grids", "zero-shot"],
+    "text": ["zero-shot"],
+}
 
 
 def _identity(name: str, forecaster: Any) -> dict[str, Any]:
@@ -81,6 +87,7 @@ def run_benchmark(
     transfer: bool = False,
     prediction_length: int | None = None,
     noise: float = 0.0,
+    text: str | None = None,
     progress: Callable[[list[Any]], Any] = iter,
     **options: Any,
 ) -> list[dict[str, Any]]:
@@ -94,30 +101,32 @@ def run_benchmark(
         context_length: Steps of history, in place of the suite's.
         stride: Score only every so many windows.
         transfer: In `long-horizon`, the paper's zero-shot sets and choice of instruction.
-        prediction_length: In `grids`, the steps to forecast, in place of 6.
+        prediction_length: In `grids` and `zero-shot`, the steps to forecast, in place of the suite's.
         noise: In `grids`, Gaussian noise on the input, as a share of each cell's standard deviation.
+        text: In `zero-shot`, the instruction in place of the model's default; empty for none.
         progress: Wraps the list of jobs, for a progress bar.
         options: `device` and `dtype`, for the models that are named.
     """
     if suite not in SUITES:
         raise ValueError(f"There is no suite {suite!r}. Choose one of {', '.join(SUITES)}.")
-    if transfer and suite != "long-horizon":
-        raise ValueError("`transfer` belongs to the long-horizon suite.")
-    if (noise or prediction_length is not None) and suite != "grids":
-        raise ValueError("`noise` and `prediction_length` belong to the grids suite.")
+    given = {"transfer": transfer, "noise": noise, "prediction_length": prediction_length, "text": text is not None}
+    for name, owners in _OWN_SETTINGS.items():
+        if given[name] and suite not in owners:
+            raise ValueError(f"`{name}` belongs to the {' or '.join(owners)} suite.")
     horizon = None if prediction_length is None else whole_number(prediction_length, "prediction_length")
     chosen = SUITES[suite]
     usual = list(protocols.TRANSFER_SETS if transfer else chosen.sets)
     if unknown := [name for name in sets or [] if name not in chosen.sets]:
         raise ValueError(f"{suite} has no set {unknown[0]!r}. Its sets are {', '.join(chosen.sets)}.")
     length = None if context_length is None else whole_number(context_length, "context_length")
-    settings = Settings(length, whole_number(stride, "stride"), transfer, horizon, noise)
+    settings = Settings(length, whole_number(stride, "stride"), transfer, horizon, noise, text)
     data = {name: chosen.load(name) for name in sets or usual}
     forecasters = named_forecasters(models or chosen.model, **options)
     if chosen.model != _GRID:
         forecasters = {name: for_series(name, each) for name, each in forecasters.items()}
     variants = ["transfer"] * transfer + [f"history {length}"] * bool(length) + [f"stride {stride}"] * (stride > 1)
     variants += [f"{horizon} steps"] * bool(horizon) + [f"noise {noise:g}"] * bool(noise)
+    variants += [] if text is None else [f"text {text!r}"]
     variants += [] if list(data) == usual else list(data)
     packages = ["torch", "transformers", "numpy"] + ["chronos-forecasting"] * any(
         isinstance(each, Chronos) for each in forecasters.values()

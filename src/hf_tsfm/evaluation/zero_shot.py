@@ -85,7 +85,9 @@ def load_set(name: str) -> list[np.ndarray]:
 def score_zero_shot(name: str, series: list[np.ndarray], forecaster: Any, settings: Settings) -> Scores:
     """MASE and scaled quantile loss as shares of seasonal naive's, and the coverage of the 80% interval."""
     chosen, length = SETS[name], settings.context_length or CONTEXT_LENGTH
-    windows, horizon = -(-_FORECASTS // len(series)), chosen.horizon
+    windows, horizon = -(-_FORECASTS // len(series)), settings.prediction_length or chosen.horizon
+    if settings.prediction_length and horizon > _TEST_SHARE * max(map(len, series)):
+        raise ValueError(f"{name} is too short for {horizon:,} steps. Name longer sets with --set.")
     histories, actual = [], []
     for values in series:
         room = max(1, int(_TEST_SHARE * len(values)) - horizon)
@@ -97,7 +99,7 @@ def score_zero_shot(name: str, series: list[np.ndarray], forecaster: Any, settin
 
     def scores(model: Any) -> np.ndarray:
         quantiles, point = model.predict_quantiles(
-            histories, prediction_length=horizon, quantile_levels=LEVELS, freq=chosen.freq
+            histories, prediction_length=horizon, quantile_levels=LEVELS, freq=chosen.freq, text=settings.text
         )
         losses = quantile_loss(actual, quantiles, LEVELS)
         inside = coverage(actual, quantiles[..., 0], quantiles[..., -1])

@@ -12,6 +12,7 @@ from .fast_ops import project
 CONTEXT_WIDTH = 16  # What the decoder tells the head about each value.
 _HEAD_WIDTH = 48
 _DECAYS = (0.3, 0.8)  # The weight of a step beside that of the next nearer one, in a short and a long view.
+_RIDGES = ((0.4, 0.15), (0.85, 0.05))  # Such a decay, and a penalty.
 _LARGEST_RATIO = 4.0
 _DAMPING = 100.0
 _TINY = 1e-12
@@ -19,7 +20,7 @@ _WINDOW = (1, 2, 3)
 
 
 def estimate_count(config: Any) -> int:
-    return 2 * config.period_count + 7
+    return 2 * (config.period_count - len(config.single_days)) + 7 + 4 * bool(config.single_days)
 
 
 def feature_count(config: Any) -> int:
@@ -69,6 +70,31 @@ def _spread(values: Tensor) -> Tensor:
     return _or(values, values.nanmean(_WINDOW, keepdim=True)).nan_to_num()
 
 
+def _without_odd_days(typical: Tensor, singles: Tensor) -> Tensor:
+    """`typical`, moved towards the days most like it. A storm or a holiday among its days then counts little."""
+    known, changes = (~singles.isnan()).float(), (singles - typical[:, None]).nan_to_num()
+    distances = changes.abs().sum((2, 3, 4)) / known.sum((2, 3, 4))
+    nearness = (distances.nan_to_num(torch.inf).amin(1, True) + _TINY) / (distances + _TINY)
+    weights = nearness.nan_to_num()[..., None, None, None] ** 4 * known
+    return typical + (weights * changes).sum(1) / (weights.sum(1) + 1)
+
+
+def _fitted(typical: Tensor, singles: Tensor, seen: Tensor, known: Tensor, noise: Tensor) -> list[Tensor]:
+    """For each step, the mix of earlier days that best gives the nearest visible values: two ridge regressions."""
+    inputs = torch.cat([(singles - typical[:, None]).nan_to_num(), typical[:, None]], 1).flatten(3).transpose(1, 2)
+    precision = (noise + 0.3 * noise.mean(_WINDOW, keepdim=True) + _TINY).reciprocal().flatten(2)[:, :, None]
+    weighted = inputs * precision * known.flatten(2)[:, :, None]
+    products = weighted @ torch.cat([inputs, (seen - typical).flatten(2)[:, :, None]], 2).mT
+    usual = (inputs[:, :, :-1].square() * precision).sum(3).mean((1, 2))[:, None, None, None]
+    identity, shares, fits = torch.eye(inputs.shape[2], device=seen.device), known.mean((2, 3), keepdim=True), []
+    for decay, penalty in _RIDGES:
+        near = (_nearby(products, decay) / _nearby(shares, decay)).nan_to_num()
+        floor = 1e-4 * near[..., -1:, -2:-1] + _TINY
+        mix = torch.linalg.solve_ex(near[..., :-1] + (penalty * usual + floor) * identity, near[..., -1:]).result
+        fits.append((typical + (mix.nan_to_num().mT @ inputs).view(typical.shape)).clamp_min(0))
+    return fits
+
+
 @dataclass
 class Anchors:
     """Tensors are `(batch, steps, height, width, ...)`. A prediction is `typical` plus a weighted sum of `changes`."""
@@ -86,6 +112,7 @@ class Anchors:
         both = torch.cat([values[:, None], days], 1).nan_to_num(torch.inf).flatten(1)
         low = both.amin(1).nan_to_num(posinf=0)[:, None, None, None]
         values, days = values - low, days - low[:, None]
+        days, singles = days.tensor_split([config.period_count - len(config.single_days)], 1)
         known, has_day = (~values.isnan()).float(), (~days.isnan()).float()
         seen = values.nan_to_num()
 
@@ -97,11 +124,16 @@ class Anchors:
         typical = _or((days.nan_to_num() * shares).sum(1) / trust, seen.sum(1, True) / known.sum(1, True))
         informed = (~typical.isnan()).float()
         typical = _spread(_or(typical, typical.nanmean(1, keepdim=True)))
+        typical = _without_odd_days(typical, singles) if config.single_days else typical
         days = _or(days, typical[:, None])
 
         scale = (typical.sum(1, True) + seen.sum(1, True)) / (typical.shape[1] + known.sum(1, True))
-        misses = (seen - typical).abs() * known + ((days - typical[:, None]).abs() * has_day).sum(1)
-        noise = misses.sum(1, True) / (known + has_day.sum(1)).sum(1, True).clamp_min(1) + 0.02 * scale
+        usual_misses, counts = (
+            ((days - typical[:, None]).abs() * has_day).sum((1, 2))[:, None],
+            has_day.sum((1, 2))[:, None],
+        )
+        misses = usual_misses + ((seen - typical).abs() * known).sum(1, True)
+        noise = misses / (counts + known.sum(1, True)).clamp_min(1) + 0.02 * scale
         noise = noise + (1 - informed) * 0.5 * scale
         grid_scale, grid_noise = (each.mean(_WINDOW, keepdim=True) + _TINY for each in (scale, noise))
         unit = noise * ((typical + 0.2 * scale) / (1.2 * scale + _TINY)).sqrt()
@@ -120,6 +152,8 @@ class Anchors:
             _or(level, typical),
             *(pool(typical) * scale / (pool(scale) + _TINY) for pool in (_around, _city)),
         ]
+        for fit in _fitted(typical, singles, seen, known, noise) if config.single_days else []:
+            estimates += [fit, fit * _ratio(near_seen, _nearby(fit * known, _DECAYS[0]), 2 * prior)]
         changes = torch.stack([*(each - typical for each in estimates), unit])
         standardised = _squash((seen - typical) * known / divisor)
         described = [
@@ -135,13 +169,14 @@ class Anchors:
             values.new_tensor(slots_per_day / 24).log(),
         ]
         relative = _squash(changes[:-1] / divisor)
+        variance = ((usual_misses / counts.clamp_min(1) + 0.05 * scale + noise) / 2).square()  # A storm is not noise.
         return cls(
             typical + low,
             changes.movedim(0, -1),
             torch.cat([relative, torch.stack(torch.broadcast_tensors(*described))]).movedim(0, -1),
             standardised,
             relative[: days.shape[1]].transpose(0, 1),
-            1 / (noise.square() + (noise.square().mean(_WINDOW, keepdim=True) + _TINY) * 3),
+            1 / (variance + (variance.mean(_WINDOW, keepdim=True) + _TINY) * 3),
         )
 
     def weighted(self, errors: Tensor) -> Tensor:

@@ -75,10 +75,11 @@ def other_days(
 ) -> np.ndarray:
     """The config's earlier days of `(windows, steps)`, as `(windows, days, steps, height, width)`.
 
-    All lie before their window's limit: where a day earlier would not, they step back by whole days or whole weeks.
-    With `direction` 1 they are later days, after the limit.
+    All lie before their window's limit: where a day earlier would not, they step back by whole days or whole weeks,
+    and single days are unknown. With `direction` 1 they are later days, after the limit.
     """
-    skipped = np.maximum(direction * (limits[:, None] - steps) // calendar.slots, 0)[:, None]
+    beyond = (direction * (limits[:, None] - steps) // calendar.slots)[:, None]
+    skipped = np.maximum(beyond, 0)
     groups = [*config.earlier_days, *[range(1, config.like_days + 1)] * bool(config.like_days)]
     means = []
     for index, group in enumerate(groups):
@@ -94,4 +95,6 @@ def other_days(
             with np.errstate(invalid="ignore"):
                 frames = frames.sum(1, keepdims=True) / (len(group) - unknown.sum(1, np.int16, keepdims=True))
         means.append(frames)
-    return np.concatenate(means, 1)
+    sources = steps[:, None] + direction * calendar.slots * np.array(config.single_days, int)[:, None]
+    sources[np.array(config.single_days)[:, None] <= beyond] = -1
+    return np.concatenate([*means, frames_at(values, sources, channels)], 1)

@@ -30,6 +30,7 @@ class UniSTConfig(PreTrainedConfig):
         prompt_heads: Attention heads of the closeness and period prompts.
         earlier_days: Each entry of `period_values` is the mean of the same slot so many days earlier.
         like_days: Adds an entry: the mean over those of so many earlier days that are, or are not, weekend days too.
+        single_days: Adds an entry for each of these earlier days, which an anchored model weighs by how well it fits.
         anchored: Scale each cell on its own, and predict the change from its earlier days. Such a model also reads the
             earlier days of its history, and patches that are partly observed.
         tile_size: The pipeline cuts a grid with a longer side into tiles. `None` keeps it whole.
@@ -59,6 +60,7 @@ class UniSTConfig(PreTrainedConfig):
     prompt_heads: int = 4
     earlier_days: Any = ((1,), (2,), (3,))
     like_days: int = 0
+    single_days: list[int] | tuple[int, ...] = ()
     anchored: bool = False
     tile_size: int | None = None
     dropout: float = 0.1
@@ -73,11 +75,11 @@ class UniSTConfig(PreTrainedConfig):
     @property
     def period_count(self) -> int:
         """Entries of `period_values`."""
-        return len(self.earlier_days) + bool(self.like_days)
+        return len(self.earlier_days) + bool(self.like_days) + len(self.single_days)
 
     @property
     def days_read(self) -> int:
-        return max(self.like_days, *map(max, self.earlier_days))
+        return max(self.like_days, *self.single_days, *map(max, self.earlier_days))
 
     def check(self) -> None:
         check_format(self.format_version, FORMAT_VERSION)
@@ -90,9 +92,9 @@ class UniSTConfig(PreTrainedConfig):
                 raise ValueError(f"The width {self.hidden_size} must be a multiple of {heads}.")
         if self.context_length % self.patch_length or self.prediction_length % self.patch_length:
             raise ValueError(f"History and horizon must be multiples of the patch length, {self.patch_length}.")
-        groups = self.earlier_days
+        groups = [*self.earlier_days, *([day] for day in self.single_days)] if self.earlier_days else []
         if not groups or not all(isinstance(days, list | tuple) and days and min(days) >= 1 for days in groups):
-            raise ValueError(f"`earlier_days` is {groups!r}; give lists of days, such as [[1], [2], [7, 14]].")
+            raise ValueError(f"The earlier days are {groups!r}; give lists of days, such as [[1], [2], [7, 14]].")
         if not self.spatial_kernels or not all(size % 2 for size in self.spatial_kernels):
             raise ValueError(f"`spatial_kernels` is {self.spatial_kernels!r}; give odd sizes.")
 

@@ -83,7 +83,7 @@ def _from_text(column: Any, date_order: str | None) -> Any:
 
 def _from_numbers(column: Any, numbers: Any) -> Any:
     name = str(column.name).lower()
-    if "date" in name and numbers.between(*_SERIAL_DAYS).all():
+    if ("date" in name or ("time" in name and (numbers % 1 != 0).any())) and numbers.between(*_SERIAL_DAYS).all():
         return pd.to_datetime(numbers.to_numpy(float), unit="D", origin="1899-12-30").round("s").as_unit("us")
     if (broken := numbers % 1 != 0).any():
         if numbers.between(*_UNIX_SECONDS).all():

@@ -30,15 +30,21 @@ def with_short_history(origins: np.ndarray, allowed: np.ndarray, slots: int, rng
 
 
 def varied(values: np.ndarray, slots: int, rng: Generator) -> np.ndarray:
-    """Scaled values, perhaps with disruptions of the whole city, with noise, or with gaps."""
-    kind = rng.random()
-    if kind < 0.3:
-        factor = disruptions(rng, len(values), slots, 0.15).astype(np.float32)
-        return (values + 1) * factor[:, None, None, None] - 1
-    if kind < 0.35:
+    """Scaled values, perhaps with days out of place, disruptions of the whole city, noise or gaps."""
+    kind, steps = rng.random(), np.arange(len(values))
+    if kind < 0.15:  # As on a holiday, some days are like other days of the week.
+        days = (steps + rng.integers(slots)) // slots
+        moves = rng.integers(-6, 7, days[-1] + 1) * (rng.random(days[-1] + 1) < 0.12)
+        sources = steps + moves[days] * slots
+        return values[np.where((sources >= 0) & (sources < len(values)), sources, steps)]
+    if kind < 0.5:
+        factor = disruptions(rng, len(values), slots, 0.12).astype(np.float32)[:, None, None, None]
+        exposure = rng.uniform(-1, 1, values.shape[1:]).astype(np.float32) * np.float32(rng.uniform(0, 0.6))
+        return (values + 1) * (factor + factor * (1 - factor) * exposure) - 1
+    if kind < 0.54:
         spread = np.nan_to_num(values[:: 1 + len(values) // 200], nan=-1).std(0) * rng.uniform(0.02, 0.2)
         return values + rng.standard_normal(values.shape, np.float32) * spread
-    if kind < 0.43:
+    if kind < 0.6:
         shape = [side if rng.random() < 0.6 else 1 for side in (len(values), values[0, 0].size)]
         gaps = rng.random(shape, np.float32) < log_uniform(rng, 0.02, 0.5)
         gaps = np.broadcast_to(gaps & (gaps.size > 1), (len(values), values[0, 0].size))

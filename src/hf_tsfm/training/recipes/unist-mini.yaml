@@ -10,6 +10,7 @@ model_config:
   temporal_memory: 64
   earlier_days: [[1], [7], [7, 14, 21, 28]]
   like_days: 14
+  single_days: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 21, 28]
   anchored: true
   tile_size: 20
   dropout: 0.0
@@ -49,11 +50,11 @@ stages:
     weight_decay: 0.05
     warmup_steps: 100
     lr_scheduler_type: linear
-    max_steps: 16000
+    max_steps: 12000
   prompts:
     model_config: {prompts: [spatial, closeness, period]}
     learning_rate: 2.0e-4
     warmup_steps: 100
     lr_scheduler_type: linear
-    max_steps: 3000
+    max_steps: 2000
     data_seed: 1
