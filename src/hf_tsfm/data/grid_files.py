@@ -34,7 +34,7 @@ def _header(archive: Any, name: str) -> Any:
 
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) in (3, 4):
-        check_size(shape[0], shape[1] if len(shape) == 4 else 1, *shape[-2:])
+        check_size(shape[0], shape[1:])
 
 
 def _entry(archive: Any, name: str) -> Any:
@@ -95,7 +95,8 @@ def _read_st_resnet(path: Path, freq: str | None, aggregate: str | None) -> dict
 
 
 def _settled(stored: dict[str, Any], start: Any, freq: str | None) -> Grid:
-    for name, given, read in [("start", start, clock_time), ("freq", freq, slots_per_day)]:
+    facts: list[tuple[str, Any, Any]] = [("start", start, clock_time), ("freq", freq, slots_per_day)]
+    for name, given, read in facts:
         if given is None and name not in stored:
             raise ValueError("it does not hold its times. Give the first as `start`, and the step as `freq`.")
         if given is not None and read(stored.setdefault(name, given)) != read(given):

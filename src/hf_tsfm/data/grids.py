@@ -42,10 +42,10 @@ class Grid:
     def __post_init__(self) -> None:
         self.values, self.start = as_array(self.values), clock_time(self.start)
         if isinstance(self.values, np.ma.MaskedArray):
-            self.values = self.values.astype(np.float64).filled(np.nan)
+            self.values = np.ma.filled(self.values.astype(np.float64), np.nan)
         slots_per_day(self.freq)
         self.freq, count = to_offset(self.freq).freqstr, self.frames.shape[1]
-        check_size(*self.frames.shape)
+        check_size(len(self.values), self.values.shape[1:])
         self.channels = [str(name) for name in (range(count) if self.channels is None else self.channels)]
         if len(self.channels) != count:
             raise ValueError(
@@ -89,7 +89,7 @@ def place_frames(times: pd.DatetimeIndex, frames: np.ndarray, freq: str, aggrega
         raise ValueError(f"The time {times[off.argmax()]} is not a whole number of {freq} steps after {times.min()}.")
     steps, flat = steps.astype(int), frames.reshape(len(frames), -1)
     check_size(
-        int(steps.max()) + 1, *frames.shape[1:], f"Check the times: they run from {times.min()} to {times.max()}."
+        int(steps.max()) + 1, frames.shape[1:], f"Check the times: they run from {times.min()} to {times.max()}."
     )
     values = np.full((steps.max() + 1, flat.shape[1]), np.nan)
     values[steps] = flat
@@ -110,7 +110,7 @@ def grid_dataset(grids: Mapping[str, Grid]) -> Dataset:
     for name, grid in grids.items():
         values, steps = pa.array(grid.frames.astype(np.float64).ravel()), len(grid.values)
         for size in grid.frames.shape[:0:-1]:
-            values = pa.ListArray.from_arrays(np.arange(0, len(values) + 1, size, np.int32), values)
+            values = pa.ListArray.from_arrays(np.arange(0, len(values) + 1, size, dtype=np.int32), values)
         times = grid.times(range(steps)).as_unit("us")
         columns = [[name] * steps, times, [grid.freq] * steps, [grid.channels] * steps, values]
         parts = [None] * steps if grid.splits is None else np.take(SPLITS, np.digitize(range(steps), grid.splits))

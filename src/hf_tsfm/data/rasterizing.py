@@ -138,7 +138,7 @@ def rasterize(
     reading, step = TableOptions(**options), pd.Timedelta(seconds=DAY_SECONDS // slots_per_day(freq))
     sides = _numbers(shape, 2, "shape", "rows and columns, such as 8x8")
     height, width = (whole_number(int(side) if side.is_integer() else side, "shape") for side in sides)
-    check_size(1, 1, height, width)
+    check_size(1, (height, width))
     names = [
         _position_column(table, latitude_column, "latitude"),
         _position_column(table, longitude_column, "longitude"),
@@ -180,9 +180,11 @@ def rasterize(
     steps = np.asarray((times - first) // step)
     length = int(steps.max()) + 1 if end is None else -((first - clock_time(end, "end")) // step)
 
-    codes, channels = pd.factorize(table[labels[0]][kept].astype("str").str.strip(), sort=True) if labels else (0, None)
-    size = (length, len(channels) if labels else 1, height, width)
-    check_size(*size, "Use a longer step, fewer cells or a shorter time span.")
+    codes, channels = 0, [names[2] if weights else "count"]
+    if labels:
+        codes, channels = pd.factorize(table[labels[0]][kept].astype("str").str.strip(), sort=True)
+    size = (length, len(channels), height, width)
+    check_size(length, size[1:], "Use a longer step, fewer cells or a shorter time span.")
     cells = _cell(north - latitudes[kept], north - south, height), _cell(longitudes[kept] - west, east - west, width)
     places = np.ravel_multi_index((steps, codes, *cells), size)
     values = np.bincount(places, weights[0][kept] if weights else None, np.prod(size)).reshape(size)
@@ -190,7 +192,6 @@ def rasterize(
         f"Counted {kept.sum():,} of {len(table):,} rows, within the bounds {','.join(map(str, box))}."
         + f" Left out: {_reasons(left_out)}." * (not kept.all())
     )
-    channels = channels if labels else [names[2] if weights else "count"]
     return Grid(values if weights else values.astype(np.int32), first, freq, channels, box)
 
 

@@ -118,7 +118,7 @@ def backtest_grid(
         )
     if len(origins) < windows:
         notices.warning(f"The later half of the grid holds only {len(origins):,} of the {windows:,} windows.")
-    check_size(len(origins) * horizon, *values.shape[1:], "Lower `windows`.")
+    check_size(len(origins) * horizon, values.shape[1:], "Lower `windows`.")
     forecasters = named_forecasters(
         models, **{name: each for name, each in [("device", device), ("dtype", dtype)] if each}
     )

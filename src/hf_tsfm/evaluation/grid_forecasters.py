@@ -74,7 +74,7 @@ class PerCell:
         self, values: Any, origins: Any, *, start: Any, prediction_length: int | None = None, **options: Any
     ) -> np.ndarray:
         values, horizon = grid_values(values), USUAL_HORIZON if prediction_length is None else prediction_length
-        check_size(len(origins) * whole_number(horizon, "prediction_length", MAX_HORIZON), *values.shape[1:])
+        check_size(len(origins) * whole_number(horizon, "prediction_length", MAX_HORIZON), values.shape[1:])
         places = np.indices(shape := (len(origins), *values.shape[1:])).reshape(4, -1).T
         places[:, 0] = np.asarray(origins)[places[:, 0]]
         result = self.predict_cells(values, places, prediction_length=horizon, **options)

@@ -97,7 +97,7 @@ def score_gaps(name: str, series: list[np.ndarray], forecaster: Any, settings: S
     """
     if not hasattr(forecaster, "impute_grid"):
         raise ValueError("The grid-gaps suite needs a model that fills grids, such as unist-mini.")
-    grid, scores, rng = _grid(name), {}, np.random.default_rng(0)
+    grid, scores, rng = _grid(name), dict[str, float](), np.random.default_rng(0)
     values, week = grid_values(grid.values), 7 * grid.calendar.slots
     ends = np.linspace((grid.splits or (0, 0))[1] + GAP_STEPS, len(values), GAP_WINDOWS).astype(int)
     for kind, (label, method) in {
@@ -116,10 +116,10 @@ def score_gaps(name: str, series: list[np.ndarray], forecaster: Any, settings: S
                 values[end - week - GAP_STEPS : end - week],
             )
             parts.append([each[mask] for each in (values[window], *found)])
-        actual, *found = np.concatenate(parts, 1)
-        own, simple, earlier = (rmse(actual, each) for each in found)
+        actual, *filled = np.concatenate(parts, 1)
+        own, rival, earlier = (rmse(actual, each) for each in filled)
         scores |= {
-            f"{kind}: RMSE relative to {label}": own / simple,
+            f"{kind}: RMSE relative to {label}": own / rival,
             f"{kind}: RMSE relative to last week": own / earlier,
         }
     return scores

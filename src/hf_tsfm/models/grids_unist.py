@@ -1,5 +1,7 @@
 """Checks the values of a grid, and cuts them into tiles and into the windows that UniST reads."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -12,12 +14,14 @@ MAX_CELLS = 1024 * 1024
 MAX_GRID_VALUES = 500_000_000
 
 
-def check_size(steps: int, channels: int, height: int, width: int, remedy: str = "") -> None:
+def check_size(steps: int, frame: Sequence[int], remedy: str = "") -> None:
+    """`frame` is the shape of one step."""
+    height, width = frame[-2:]
     if height * width > MAX_CELLS:
         raise ValueError(f"A grid of {height:,} by {width:,} cells is over the limit of {MAX_CELLS:,} cells.")
-    if steps * channels * height * width > MAX_GRID_VALUES:
+    if steps * math.prod(frame) > MAX_GRID_VALUES:
         raise ValueError(
-            f"{steps:,} steps of {channels * height * width:,} values are over the limit of {MAX_GRID_VALUES:,} "
+            f"{steps:,} steps of {math.prod(frame):,} values are over the limit of {MAX_GRID_VALUES:,} "
             f"values in a grid. {remedy}".strip()
         )
 
@@ -43,7 +47,7 @@ def grid_values(values: Any, first: int = 0) -> np.ndarray:
     """A float64 copy from step `first` on, as `(steps, channels, height, width)`, with NaN for what is unobserved."""
     values = as_array(values)[first:]
     values = values[:, None] if values.ndim == 3 else values
-    check_size(*values.shape)
+    check_size(len(values), values.shape[1:])
     values = np.ma.filled(values.astype(np.float64), np.nan)
     if (infinite := np.isinf(values)).any():
         step, channel, row, column = np.unravel_index(infinite.argmax(), values.shape)

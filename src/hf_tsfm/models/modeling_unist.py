@@ -1,6 +1,7 @@
 """UniST (Yuan et al., 2024): a masked encoder-decoder for city grids, with prompts from learned memories."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -160,8 +161,8 @@ class UniSTModel(PublishMixin, PreTrainedModel):
         values = self._padded(shown, torch.nan, after=horizon)
         days = self._earlier_days(past_period_values, period_values, past, horizon)
 
-        sides = (side // config.patch_size for side in values.shape[2:])
-        patches = Patches(values.shape[1] // config.patch_length, *sides, config.patch_length, config.patch_size)
+        rows, columns = (side // config.patch_size for side in values.shape[2:])
+        patches = Patches(values.shape[1] // config.patch_length, rows, columns, config.patch_length, config.patch_size)
         wanted, visible = patches.cut(asked).any(-1), ~patches.cut(values).isnan().all(-1)
         anchors, informed = None, ~days.isnan().flatten(1).all(1) & config.anchored
         with torch.autocast(past.device.type, enabled=False):
@@ -202,7 +203,7 @@ class UniSTModel(PublishMixin, PreTrainedModel):
         """The values of the `wanted` tokens from the `visible` ones, `(batch, steps, height, width)`."""
         config, inputs, outputs = self.config, Selection(visible), Selection(wanted)
         slots, past_times = list(config.embedding_slots), length // config.patch_length
-        embeddings = self.embeddings[slots.index(slots_per_day) if slots_per_day in slots else 0]
+        embeddings: Any = self.embeddings[slots.index(slots_per_day) if slots_per_day in slots else 0]
         times = embeddings.of_calendar(calendar, slots_per_day, patches.times)[:, :, None]
         positions = patches.positions(config.hidden_size, values.device)
         places = added = times + positions.unflatten(0, (patches.times, -1))

@@ -90,9 +90,9 @@ class UniSTPipeline(PublishingPipeline):
         if np.isnan(low).any():
             raise ValueError(f"Channel {np.isnan(low).argmax()} has no observed value. Leave it out.")
         tiles = self._tiles(filled)
-        ranges = [np.tile(each, len(tiles.places)) for each in (low, high)]
+        low, high = np.tile([low, high], len(tiles.places))
         while missing := np.isnan(filled).sum():  # A gap longer than the model sees is filled from its ends.
-            filled = tiles.join(self._fill(tiles.cut(filled), calendar, *ranges, batch_size, allow_negative))
+            filled = tiles.join(self._fill(tiles.cut(filled), calendar, low, high, batch_size, allow_negative))
             filled = _with_means(filled) if np.isnan(filled).sum() == missing and len(tiles.places) > 1 else filled
             if np.isnan(filled).sum() == missing:
                 raise ValueError("This model needs some patches without any gap to fill the rest. Use unist-mini.")
@@ -130,7 +130,7 @@ class UniSTPipeline(PublishingPipeline):
         allow_negative: bool,
     ) -> np.ndarray:
         config, tiles = self.model.config, self._tiles(values)
-        check_size(len(origins) * horizon, *values.shape[1:], "Forecast fewer steps at a time.")
+        check_size(len(origins) * horizon, values.shape[1:], "Forecast fewer steps at a time.")
         length, reach, span = config.context_length, config.prediction_length, self._steps_read(calendar)
         lows, highs = (
             np.tile([reduce(each[max(0, origin - span) : origin]) for origin in origins], len(tiles.places)).ravel()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from datasets import Dataset
@@ -43,7 +43,7 @@ class GridDomain:
         return self.grid.splits or (int(seen[len(seen) * 4 // 5]) if len(seen) and self.validate else end, end)
 
 
-Grids = Grid | Dataset | Mapping[str, Grid | GridDomain]
+Grids: TypeAlias = Grid | Dataset | Mapping[str, Grid | GridDomain]
 
 
 def _as_domains(data: Grids) -> dict[str, GridDomain]:
