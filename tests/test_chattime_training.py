@@ -197,8 +197,8 @@ def test_stages_run_one_by_one_and_a_new_start_leaves_nothing_of_the_old(cli, re
     with monkeypatch.context() as patch:
         patch.setattr(hf_tsfm.ChatTimeTrainer, "training_step", lambda *_: sys.exit(9))
         assert train("--overwrite", "--learning-rate", 0.001).code == 9
-    assert "already holds" in train("--resume", "--learning-rate", 0.001).err
-    assert train("--resume", "--overwrite", "--learning-rate", 0.001).code == 0
+    assert "already holds" in train("--learning-rate", 0.001).err
+    assert train("--resume", "--learning-rate", 0.001).code == 0
     new = adapter(out / "instruct")
     assert not any(torch.equal(old[name], new[name]) for name in old)
     assert train("--resume-from-checkpoint", out / "instruct/checkpoint-2").code == 0

@@ -219,7 +219,8 @@ def test_the_paper_recipe_runs_on_the_benchmarks(assets, tmp_path):
 @pytest.mark.parametrize("name", [path.stem for path in RECIPES.glob("*.yaml")])
 def test_every_recipe_parses(name, tmp_path):
     first, *_ = build_stages(name, {"output_dir": tmp_path}).values()
-    assert first.learning_rate == read_recipe(name)["learning_rate"]
+    stored = read_recipe(name)
+    assert first.learning_rate == (stored | stored.get("stages", {}).get("pretrain", {}))["learning_rate"]
 
 
 @pytest.mark.parametrize(
