@@ -3,11 +3,12 @@ architecture: unist
 model: unist-mini
 masks: [temporal, random, temporal, tube, temporal, block, temporal, temporal, temporal]
 freeze_blocks: true
+augment: true
 max_steps: 300
 per_device_train_batch_size: 12
 per_device_eval_batch_size: 12
 eval_batches: 27
-learning_rate: 1.0e-4
+learning_rate: 5.0e-5
 warmup_steps: 0.05
 lr_scheduler_type: linear
 max_grad_norm: 1.0
