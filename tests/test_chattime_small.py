@@ -37,6 +37,17 @@ def test_it_sees_a_trend_whatever_the_order_of_the_choices(chat, slope, expected
     assert chat.ask(values, "Is there a trend?", choices=TRENDS[::-1]).probabilities == answer.probabilities
 
 
+def test_what_the_text_says_moves_the_forecast(chat):
+    hours = np.arange(24)
+    workday = (
+        10 + 100 * np.exp(-(((hours - 8) / 1.5) ** 2)) + 110 * np.exp(-(((hours - 17) / 2) ** 2)) + 40 * (hours > 6)
+    )
+    history = np.tile(workday, 2) * np.random.default_rng(0).normal(1, 0.04, 48)
+    texts = ["Tomorrow is Thursday.", "Tomorrow is Sunday.", "Tomorrow is Thursday. Closed."]
+    thursday, sunday, closed = chat([history] * 3, prediction_length=24, text=texts, num_samples=8)[1]
+    assert sunday[8] < 0.6 * thursday[8] and thursday[8] > 0.7 * workday[8] and closed.sum() < 0.5 * thursday.sum()
+
+
 def test_the_ask_command_answers_in_free_text(cli, tmp_path):
     sales = np.arange(80) + np.random.default_rng(0).normal(0, 4, 80)
     pd.DataFrame({"date": pd.date_range("2024-01-01", periods=80), "sales": sales}).to_csv(tmp_path / "a.csv")

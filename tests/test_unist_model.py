@@ -18,7 +18,11 @@ import hf_tsfm
 from hf_tsfm.models.masking_unist import MASKS, draw_mask
 
 ALL = ["spatial", "closeness", "period"]
-FORMS = {"base": {}, "prompted": {"prompts": ALL}, "anchored": {"prompts": ALL, "anchored": True}}
+FORMS = {
+    "base": {},
+    "prompted": {"prompts": ALL},
+    "anchored": {"prompts": ALL, "anchored": True, "earlier_days": [[1]], "single_days": [2, 7]},
+}
 
 
 def window(height=4, width=6, length=6, horizon=6, batch=3):

@@ -59,10 +59,11 @@ def test_the_pipeline_feeds_the_model_the_papers_inputs(paper_grid_pipe):
 
 
 def test_earlier_days_step_back_until_they_lie_before_the_origin():
-    config = hf_tsfm.UniSTConfig(earlier_days=[[1], [2], [7, 14]], like_days=7)
+    config = hf_tsfm.UniSTConfig(earlier_days=[[1], [2], [7, 14]], like_days=7, single_days=[1, 7])
     values, steps = np.arange(100.0).reshape(-1, 1, 1, 1), np.array([[60, 63, 64, 80, 89]])  # Day 15 is a Tuesday.
     found = other_days(values, steps, np.array([0]), np.array([60]), Calendar(4, 0), config)[0, :, :, 0, 0]
     assert found[:3].tolist() == [[56, 59, 56, 56, 57], [52, 55, 52, 52, 53], [18, 21, 22, 38, 19]]
+    assert_array_equal(found[4:], [[56, 59, np.nan, np.nan, np.nan], [32, 35, 36, 52, np.nan]])
     assert found[3, [0, 3]].tolist() == [np.mean([56, 44, 40, 36, 32]), np.mean([52, 48])]
 
 

@@ -81,7 +81,10 @@ def test_few_shots_are_that_share_of_the_windows_and_end_before_validation(fract
 
 @pytest.mark.parametrize("augment", [False, True])
 def test_training_reads_nothing_past_its_part(augment, tmp_path):
-    counts, model = city(30, (5, 3))[0], tiny_unist(anchored=True, earlier_days=[[1], [7]], like_days=7)
+    counts, model = (
+        city(30, (5, 3))[0],
+        tiny_unist(anchored=True, earlier_days=[[1], [7]], like_days=7, single_days=[1, 7]),
+    )
     counts[500:] = 1e9
     trainer = trainer_of(hf_tsfm.Grid(counts, "2024-01-01", "h", splits=(500, 600)), tmp_path, model, augment=augment)
     batches = [trainer.train_dataset[index] for index in range(len(trainer.train_dataset))]
@@ -92,7 +95,9 @@ def test_training_reads_nothing_past_its_part(augment, tmp_path):
 
 def test_the_earlier_days_of_a_masked_window_lie_before_it(tmp_path):
     ramp = hf_tsfm.Grid(np.arange(200.0).reshape(-1, 1, 1), "2024-01-01", "12h")
-    batch = trainer_of(ramp, tmp_path, tiny_unist(anchored=True), masks=["random"]).train_dataset[0]
+    batch = trainer_of(
+        ramp, tmp_path, tiny_unist(anchored=True, single_days=[1, 5, 7]), masks=["random"]
+    ).train_dataset[0]
     assert (batch["past_period_values"].nan_to_num(-9).amax((1, 2, 3, 4)) < batch["past_values"].amin((1, 2, 3))).all()
 
 

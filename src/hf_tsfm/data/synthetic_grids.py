@@ -47,10 +47,15 @@ def _rhythms(rng: Generator, calendar: Calendar, steps: int) -> np.ndarray:
     distances = (hours[:, None] - centres + 12) % 24 - 12
     shapes = (rng.exponential(size=centres.shape) * np.exp(-((distances / widths) ** 2) / 2)).sum(1)
     shapes[1] += (shapes[0] * rng.uniform(0.4, 1.1) - shapes[1]) * rng.random()
-    shapes = shapes.reshape(2, calendar.slots, -1, _LAND_USES).mean(2) + log_uniform(rng, 0.01, 1)
+    distances = (hours[:, None] - rng.uniform(0, 24, (3, 8, 1, _LAND_USES)) + 12) % 24 - 12
+    habits = (rng.normal(size=(3, 8, 1, _LAND_USES)) * np.exp(-((distances / 3) ** 2) / 2)).sum(0)
+    shapes = shapes[[0] * 5 + [1] * 3] * np.exp(habits * log_uniform(rng, 0.05, 0.7))  # Each weekday, and a holiday.
+    nights_out = np.exp(-(((24 * np.arange(8)[:, None] + hours - np.array([120, 144])[:, None, None]) / 3) ** 2)).sum(0)
+    shapes[:7, :, 0] += nights_out[:7] * rng.uniform(0, 5)
+    shapes = shapes.reshape(8, calendar.slots, -1, _LAND_USES).mean(2) + log_uniform(rng, 0.01, 1)
     weekday, slot = calendar.at(np.arange(steps)).T
-    is_off = (weekday > 4) | (rng.random(steps + 1) < 0.03)[np.arange(steps) // calendar.slots]
-    return shapes[is_off.astype(int), slot] * np.exp(rng.normal(0, rng.uniform(0, 0.15), (7, _LAND_USES)))[weekday]
+    is_holiday = (rng.random(steps + 1) < 0.03)[np.arange(steps) // calendar.slots]
+    return shapes[np.where(is_holiday, 7, weekday), slot]
 
 
 def _grid(rng: Generator) -> Grid:

@@ -20,7 +20,7 @@ _WINDOW = (1, 2, 3)
 
 
 def estimate_count(config: Any) -> int:
-    return 2 * (config.period_count - len(config.single_days)) + 7 + 4 * bool(config.single_days)
+    return 2 * (config.period_count - len(config.single_days)) + 7 + 8 * bool(config.single_days)
 
 
 def feature_count(config: Any) -> int:
@@ -79,6 +79,14 @@ def _without_odd_days(typical: Tensor, singles: Tensor) -> Tensor:
     return typical + (weights * changes).sum(1) / (weights.sum(1) + 1)
 
 
+def _weekday_estimates(typical: Tensor, weeks: Tensor, noise: Tensor) -> list[Tensor]:
+    """The same weekday's mean without its extremes, such as a holiday; and `typical` in that shape, with less noise."""
+    days = torch.cat([_or(weeks, typical[:, None]), typical[:, None]], 1)
+    middle = (days.sum(1) - days.amin(1) - days.amax(1)) / (days.shape[1] - 2) if days.shape[1] > 2 else typical
+    shaped = [typical * _ratio(pool(middle), pool(typical), 0.1 * pool(noise)) for pool in (_around, _city)]
+    return [middle, *shaped, typical * _ratio(*(_nearby(each, 0.6) for each in (middle, typical, 0.1 * noise)))]
+
+
 def _fitted(typical: Tensor, singles: Tensor, seen: Tensor, known: Tensor, noise: Tensor) -> list[Tensor]:
     """For each step, the mix of earlier days that best gives the nearest visible values: two ridge regressions."""
     inputs = torch.cat([(singles - typical[:, None]).nan_to_num(), typical[:, None]], 1).flatten(3).transpose(1, 2)
@@ -116,7 +124,7 @@ class Anchors:
         known, has_day = (~values.isnan()).float(), (~days.isnan()).float()
         seen = values.nan_to_num()
 
-        sizes = [len(group) for group in config.earlier_days] + [config.like_days / 2] * bool(config.like_days)
+        sizes = [len(group) for group in config.earlier_days] + [config.like_days / 3] * bool(config.like_days)
         shares = values.new_tensor(sizes).square()[:, None, None, None]
         trust = (has_day * shares).sum(1)
         near_count, near_seen = _nearby(known, _DECAYS[0]), _nearby(seen, _DECAYS[0])
@@ -152,8 +160,11 @@ class Anchors:
             _or(level, typical),
             *(pool(typical) * scale / (pool(scale) + _TINY) for pool in (_around, _city)),
         ]
-        for fit in _fitted(typical, singles, seen, known, noise) if config.single_days else []:
-            estimates += [fit, fit * _ratio(near_seen, _nearby(fit * known, _DECAYS[0]), 2 * prior)]
+        if config.single_days:
+            weeks = singles[:, [place for place, day in enumerate(config.single_days) if day % 7 == 0]]
+            estimates += _weekday_estimates(typical, weeks, noise)
+            for fit in _fitted(typical, singles, seen, known, noise):
+                estimates += [fit, fit * _ratio(near_seen, _nearby(fit * known, _DECAYS[0]), 2 * prior)]
         changes = torch.stack([*(each - typical for each in estimates), unit])
         standardised = _squash((seen - typical) * known / divisor)
         described = [

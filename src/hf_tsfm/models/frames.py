@@ -313,7 +313,9 @@ def _on_grids(
         values = _collapse(values, times, new, aggregate, lambda row: describe(codes[row]))
         times, codes = times[new], codes[new]
 
-    timeline = Timeline(times, np.bincount(codes), describe, freq)
+    timeline = Timeline(
+        times, np.diff(np.searchsorted(codes, np.arange(codes[-1] + 2, dtype=codes.dtype))), describe, freq
+    )
     if notes is not None:
         kept = new.cumsum() - 1
         notes = notes.set_axis(pd.MultiIndex.from_arrays([codes[kept], timeline.places[kept]]))

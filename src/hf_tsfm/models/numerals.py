@@ -10,6 +10,7 @@ from .optional import pd
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
 _SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE} '\N{RIGHT SINGLE QUOTATION MARK}"
+_ROWS_AT_ONCE = 1_000_000
 _SYMBOLS = "$€£¥₹%"
 
 
@@ -37,7 +38,10 @@ class ValueColumn:
         if plain and getattr(column.dtype, "storage", None) == "pyarrow":
             with contextlib.suppress(ValueError):
                 column.iloc[:100].astype("float64[pyarrow]")  # Arrow is slow to fail on a long column.
-                self.numbers = column.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+                numbers = np.empty(len(column))
+                for rows in (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(column), _ROWS_AT_ONCE)):
+                    numbers[rows] = column.array[rows].astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+                self.numbers = numbers
                 return
         self.rows, given = pd.factorize(column.astype("str") if column.dtype == object else column)
         texts = pd.Index(given).astype("str").str.strip().str.lower()

@@ -44,6 +44,10 @@ def varied(values: np.ndarray, slots: int, rng: Generator) -> np.ndarray:
     if kind < 0.54:
         spread = np.nan_to_num(values[:: 1 + len(values) // 200], nan=-1).std(0) * rng.uniform(0.02, 0.2)
         return values + rng.standard_normal(values.shape, np.float32) * spread
+    if kind > 0.82:  # The noise of lower counts.
+        counts = np.maximum(values + 1, 0)
+        spread = np.sqrt(counts * np.float32(np.nan_to_num(counts[-slots:]).mean() / log_uniform(rng, 3, 50)))
+        return np.maximum(counts + rng.standard_normal(values.shape, np.float32) * spread, 0) - 1
     if kind < 0.6:
         shape = [side if rng.random() < 0.6 else 1 for side in (len(values), values[0, 0].size)]
         gaps = rng.random(shape, np.float32) < log_uniform(rng, 0.02, 0.5)

@@ -32,7 +32,7 @@ per_device_train_batch_size: 12
 per_device_eval_batch_size: 12
 eval_batches: 9
 eval_strategy: steps
-eval_steps: 2000
+eval_steps: 5500
 adam_beta2: 0.98
 max_grad_norm: 1.0
 bf16: auto
@@ -50,11 +50,11 @@ stages:
     weight_decay: 0.05
     warmup_steps: 100
     lr_scheduler_type: linear
-    max_steps: 12000
+    max_steps: 11000
   prompts:
     model_config: {prompts: [spatial, closeness, period]}
     learning_rate: 2.0e-4
     warmup_steps: 100
     lr_scheduler_type: linear
-    max_steps: 2000
+    max_steps: 1500
     data_seed: 1
