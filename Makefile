@@ -9,7 +9,7 @@ demo: .venv/.core
 	@echo "The plot is in forecast.png."
 
 test: .venv/.dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

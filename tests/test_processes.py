@@ -70,10 +70,12 @@ def test_two_processes_train_as_one_that_accumulates(cli, recipes, trained_by_tw
 
 
 def test_sharded_training_resumes_and_gives_the_same_weights(recipes, trained_by_two, tmp_path):
-    words = training(recipes, "chattime", tmp_path / "out")
-    again = [*words, "--resume-from-checkpoint", tmp_path / "out/second/checkpoint-6"]
-    mixed = [*training(recipes, "chattime", tmp_path / "mixed"), "--bf16", "--load-in-4bit", "--stage", "first"]
-    launch([words, again, mixed], tmp_path, "fsdp.yaml")
+    mixed = ["train", recipes["chattime"], "--bf16", "--stage", "first", "--output-dir"]
+    again = [*mixed, tmp_path / "again", "--resume-from-checkpoint", tmp_path / "mixed/first/checkpoint-6"]
+    launch(
+        [training(recipes, "chattime", tmp_path / "out"), [*mixed, tmp_path / "mixed"], again], tmp_path, "fsdp.yaml"
+    )
+    torch.testing.assert_close(result(tmp_path / "again")[0], result(tmp_path / "mixed")[0], atol=0, rtol=0)
     (sharded, losses), (expected, expected_losses) = result(tmp_path / "out"), result(trained_by_two / "chattime")
     torch.testing.assert_close(sharded, expected, atol=2e-6, rtol=1e-5)
     assert_allclose(losses, expected_losses, rtol=1e-4)
