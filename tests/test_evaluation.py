@@ -209,3 +209,13 @@ def test_the_embedded_recipe_touches_nothing_that_is_scored():
         f"benchmark:{name}" for name in BENCHMARKS
     }
     assert not sources & scored
+
+
+def test_the_zero_shot_suite_takes_an_instruction_and_a_horizon(assets, pipe):
+    def score(**settings):
+        return hf_tsfm.run_benchmark("zero-shot", pipe, sets=["bike_daily"], **settings)[0]["summary"]["relative MASE"]
+
+    assert score() == score(text="readings every day.", prediction_length=14)
+    assert len({score(), score(text=""), score(prediction_length=28)}) == 3
+    with pytest.raises(ValueError, match="too short"):
+        score(prediction_length=3000)
