@@ -1,12 +1,14 @@
-"""Writing results so that a failed run leaves what was there."""
+"""Fetching files, and writing results so that a failed run leaves what was there."""
 
 import itertools
 import json
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
+from urllib.request import urlopen
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 GRID_SUFFIXES = (".npz", ".npy", ".h5", ".hdf5")
@@ -15,6 +17,14 @@ GRID_SUFFIXES = (".npz", ".npy", ".h5", ".hdf5")
 def suffix_of(path: Path) -> str:
     """The lower-case extension, looking through `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def download(address: str, remedy: str) -> bytes:
+    try:
+        with urlopen(address, timeout=60) as response:
+            return response.read()
+    except (OSError, HTTPException) as error:
+        raise ValueError(f"Cannot download {address} ({error}). {remedy}") from error
 
 
 def check_output(path: str | Path, suffixes: Collection[str], inputs: Collection[Path] = ()) -> Path:

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 from hf_tsfm.cli import options as o
 
 
+@o.reads_tables
 def ask(
     context: Context,
     file: o.File,
@@ -16,14 +17,6 @@ def ask(
         list[str] | None, Option("--choice", help="A possible answer. Repeat for more. Without any, it is free text.")
     ] = None,
     model: o.Model = "chattime-small",
-    id_column: o.IdColumn = None,
-    timestamp_column: o.TimestampColumn = None,
-    target: o.Target = None,
-    freq: o.Freq = None,
-    date_order: o.DateOrder = None,
-    decimal: o.Decimal = None,
-    missing: o.Missing = None,
-    aggregate: o.Aggregate = None,
     context_length: o.ContextLength = None,
     device: o.Device = None,
     dtype: o.Dtype = None,

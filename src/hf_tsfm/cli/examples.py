@@ -18,20 +18,13 @@ def _build(context: Context, parts: dict[str, dict[str, Any]]) -> None:
     print(f"The dataset is in {folder}.", file=sys.stderr)
 
 
+@o.reads_tables
 def slices(
     context: Context,
     sources: o.Sources,
     output: o.Folder,
     count: Count = 10_000,
     cluster: Annotated[bool, Option(help="Thin ten times as many by k-means, or draw at random.")] = True,
-    id_column: o.IdColumn = None,
-    timestamp_column: o.TimestampColumn = None,
-    target: o.Target = None,
-    freq: o.Freq = None,
-    date_order: o.DateOrder = None,
-    decimal: o.Decimal = None,
-    missing: o.Missing = None,
-    aggregate: o.Aggregate = None,
     license: o.License = None,
     credit: o.Credit = None,
     seed: o.Seed = 0,
@@ -53,6 +46,7 @@ def questions(
     _build(context, {"questions": {"questions": count}})
 
 
+@o.reads_tables
 def guided(
     context: Context,
     file: Annotated[str, Argument(help="A table, or the name of a context set such as metro_traffic.")],
@@ -65,14 +59,6 @@ def guided(
     periods: Annotated[
         list[int] | None, Option(help="History, in prediction lengths. Repeat for more. [default: 2 to 5]")
     ] = None,
-    id_column: o.IdColumn = None,
-    timestamp_column: o.TimestampColumn = None,
-    target: o.Target = None,
-    freq: o.Freq = None,
-    date_order: o.DateOrder = None,
-    decimal: o.Decimal = None,
-    missing: o.Missing = None,
-    aggregate: o.Aggregate = None,
     license: o.License = None,
     credit: o.Credit = None,
     seed: o.Seed = 0,

@@ -28,6 +28,7 @@ def _is_grid(context: Context, file: Path) -> bool:
     return is_grid
 
 
+@o.reads_tables
 def forecast(
     context: Context,
     file: o.Input,
@@ -48,15 +49,7 @@ def forecast(
     text_column: o.TextColumn = None,
     num_samples: o.NumSamples = None,
     seed: o.Seed = 0,
-    id_column: o.IdColumn = None,
-    timestamp_column: o.TimestampColumn = None,
-    target: o.Target = None,
-    freq: o.Freq = None,
     start: o.Start = None,
-    date_order: o.DateOrder = None,
-    decimal: o.Decimal = None,
-    missing: o.Missing = None,
-    aggregate: o.Aggregate = None,
     allow_negative: o.AllowNegative = False,
     context_length: o.ContextLength = None,
     batch_size: o.BatchSize = None,
@@ -96,6 +89,7 @@ def forecast(
         write_table(table, output)
 
 
+@o.reads_tables
 def backtest(
     context: Context,
     file: o.Input,
@@ -118,15 +112,7 @@ def backtest(
     text_column: o.TextColumn = None,
     num_samples: o.NumSamples = None,
     seed: o.Seed = 0,
-    id_column: o.IdColumn = None,
-    timestamp_column: o.TimestampColumn = None,
-    target: o.Target = None,
-    freq: o.Freq = None,
     start: o.Start = None,
-    date_order: o.DateOrder = None,
-    decimal: o.Decimal = None,
-    missing: o.Missing = None,
-    aggregate: o.Aggregate = None,
     allow_negative: o.AllowNegative = False,
     context_length: o.ContextLength = None,
     batch_size: o.BatchSize = None,

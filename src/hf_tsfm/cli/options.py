@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -56,7 +58,30 @@ Aggregate = Annotated[
     str | None, Option(help="Combine rows with the same time: mean, median, sum, min, max, first or last.")
 ]
 
-TABLE_OPTIONS = ("id_column", "timestamp_column", "target", "freq", "date_order", "decimal", "missing", "aggregate")
+TABLE_OPTIONS = {
+    "id_column": IdColumn,
+    "timestamp_column": TimestampColumn,
+    "target": Target,
+    "freq": Freq,
+    "date_order": DateOrder,
+    "decimal": Decimal,
+    "missing": Missing,
+    "aggregate": Aggregate,
+}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the table options. It gets their values from `given`."""
+
+    @wraps(command)
+    def call(**arguments: Any) -> None:
+        command(**{name: value for name, value in arguments.items() if name not in TABLE_OPTIONS})
+
+    added = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in TABLE_OPTIONS.items()
+    ]
+    call.__dict__["__signature__"] = Signature([*signature(command).parameters.values(), *added])
+    return call
 
 
 def given(context: Context, *names: str) -> dict[str, Any]:

@@ -9,15 +9,14 @@ from typer import Argument, Context, Option
 from hf_tsfm.cli import options as o
 from hf_tsfm.cli.launching import is_main, share_work
 
+_RECIPES = sorted(path.stem for path in Path(__file__).parents[1].glob("training/recipes/*.yaml"))
+
 
 def train(
     context: Context,
     recipe: Annotated[
         str | None,
-        Argument(
-            help="finetune, finetune-lora, unitime-mini, unitime-paper, unitime-transfer, chattime-finetune, "
-            "chattime-small, chattime-paper, unist-finetune, unist-mini, unist-paper, or a YAML file."
-        ),
+        Argument(help=f"{', '.join(_RECIPES)}, or a YAML file."),
     ] = None,
     options: Annotated[bool, Option("--options", help="List every training argument of the recipe.")] = False,
 ) -> None:

@@ -39,6 +39,7 @@ def publish(
     print(publishing.publish(model, repo_id, private=not public, results=results or (), license=license))
 
 
+@o.reads_tables
 def build_dataset(
     context: Context,
     sources: o.Sources,
@@ -46,15 +47,7 @@ def build_dataset(
     license: o.License = None,
     credit: o.Credit = None,
     seed: o.Seed = 0,
-    id_column: o.IdColumn = None,
-    timestamp_column: o.TimestampColumn = None,
-    target: o.Target = None,
-    freq: o.Freq = None,
     start: o.Start = None,
-    date_order: o.DateOrder = None,
-    decimal: o.Decimal = None,
-    missing: o.Missing = None,
-    aggregate: o.Aggregate = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Turn series or grids into a dataset folder with a card, which datasets.load_dataset opens."""

@@ -1,8 +1,6 @@
 """The long-horizon benchmarks, with their standard splits and where to download them."""
 
-import urllib.request
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +9,7 @@ from huggingface_hub import cached_assets_path
 
 from hf_tsfm.data.assets import VARIABLE, find_asset
 from hf_tsfm.data.series import series_dataset
-from hf_tsfm.files import replacing
+from hf_tsfm.files import download, replacing
 from hf_tsfm.models.frames import notices
 
 HOST = "https://raw.githubusercontent.com"
@@ -70,14 +68,10 @@ def _locate(benchmark: Benchmark) -> Path:
     if not path.exists():
         address = f"{HOST}/{benchmark.address}"
         notices.warning(f"Downloading {address}")
-        try:
-            with urllib.request.urlopen(address, timeout=60) as source, replacing(path) as draft:
-                draft.write_bytes(source.read())
-        except (OSError, HTTPException) as error:
-            raise ValueError(
-                f"Cannot download {address} ({error}). Save it under data/benchmarks in a folder, and set {VARIABLE} "
-                "to that."
-            ) from error
+        with replacing(path) as draft:
+            draft.write_bytes(
+                download(address, f"Save it under data/benchmarks in a folder, and set {VARIABLE} to that.")
+            )
     return path
 
 

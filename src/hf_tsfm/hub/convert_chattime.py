@@ -3,10 +3,10 @@
 import ast
 from pathlib import Path
 from typing import Any
-from urllib.request import urlopen
 
 from safetensors import SafetensorError
 
+from hf_tsfm.files import download
 from hf_tsfm.hub.adapters import chattime_config
 from hf_tsfm.hub.loading import locate, pipeline_of, quiet
 from hf_tsfm.models.modeling_chattime import ChatTimeModel
@@ -27,20 +27,11 @@ _SLOTS = {
 }
 
 
-def _read(source: str | Path | None) -> bytes:
-    if source is not None:
-        return Path(source).read_bytes()
-    try:
-        with urlopen(PROMPT_URL, timeout=30) as response:
-            return response.read()
-    except OSError as error:
-        raise ValueError(f"Cannot fetch {PROMPT_URL} ({error}). Name a copy of it with `prompts`.") from error
-
-
 def read_prompts(source: str | Path | None = None) -> dict[str, str]:
     """Our templates with the wording of the authors' `utils/prompt.py`, which is parsed and never run."""
+    code = download(PROMPT_URL, "Name a copy of it with `prompts`.") if source is None else Path(source).read_bytes()
     try:
-        statements = ast.parse(_read(source)).body
+        statements = ast.parse(code).body
     except SyntaxError as error:
         raise ValueError(f"{source or PROMPT_URL} is not the authors' prompt file: {error}") from error
     words = {

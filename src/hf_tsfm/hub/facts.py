@@ -35,6 +35,9 @@ class Facts:
     limits: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.data = list({tuple(sorted(source.items())): source for source in self.data}.values())
+
     def save(self, folder: Path) -> None:
         (folder / FACTS_FILE).write_text(json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n", "utf-8")
 

@@ -9,11 +9,12 @@ from hf_tsfm.data.examples import examples_fingerprint, join_examples, without_t
 from hf_tsfm.data.instruction_mix import load_part, mix_credits, sliced_sources
 from hf_tsfm.hub.adapters import ADAPTER_FILES, SETTINGS_FILE
 from hf_tsfm.hub.exporting import export
-from hf_tsfm.models.frames import TableOptions, notices
+from hf_tsfm.models.frames import TableOptions
 from hf_tsfm.training.chattime_config import ChatTimeTrainingConfig
 from hf_tsfm.training.chattime_trainer import ChatTimeTrainer
 from hf_tsfm.training.checkpoints import mark_finished, starting_checkpoint, steps_done, train_from
 from hf_tsfm.training.stages import Stage, stages_to_run
+from hf_tsfm.training.validation import keeps_start
 
 
 def _parts(args: ChatTimeTrainingConfig, last: ChatTimeTrainingConfig, table: Any) -> dict[str, dict[str, Any]]:
@@ -62,16 +63,13 @@ def _run_stage(recipe: str, stage: Stage, parts: dict[str, Any], table: Any) -> 
     losses = [trainer.evaluate()["eval_loss"]] if compare else []
     stage.clear(ADAPTER_FILES)
     train_from(trainer, checkpoint, fingerprint)
-    if compare:
-        losses.append(trainer.evaluate()["eval_loss"])
-        notices.warning(f"Validation loss: {losses[0]:.4g} before, {losses[1]:.4g} after training.")
+    losses += [trainer.evaluate()["eval_loss"]] if compare else []
     if args.should_save:
         model = trainer.final_model()
         facts = trainer.card_facts(model)
         facts.training = {"Recipe": recipe, **facts.training}
         trainer.save_adapter(args.output_dir, facts)
-        if result is not None and compare and not losses[1] < losses[0]:
-            notices.warning("Training did not lower the validation loss, so the starting weights are kept.")
+        if result is not None and keeps_start(losses):
             export(args.model, result, overwrite=True)
         elif result is not None:
             export(model, result, tokenizer=trainer.processing_class, facts=facts, overwrite=True)

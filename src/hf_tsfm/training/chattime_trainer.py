@@ -209,7 +209,7 @@ class ChatTimeTrainer(PublishingTrainer, ValidatingTrainer, SFTTrainer):
             origin=f"It is {name} with a LoRA adapter of rank {self.adapter.rank} merged in.",
             license=args.license or (base.license if base.weights else "other"),
             base_model=name,
-            data=[*self.credits, *(each for each in base.data if each not in self.credits)],
+            data=[*self.credits, *base.data],
             training=training | {"Seed": str(args.seed)},
         )
 

@@ -11,6 +11,7 @@ from hf_tsfm.hub.loading import load
 from hf_tsfm.models.frames import notices
 from hf_tsfm.training.checkpoints import is_unfinished, mark_finished, steps_done, train_from
 from hf_tsfm.training.domain_trainer import DomainTrainer
+from hf_tsfm.training.validation import keeps_start
 
 
 def starting_pipeline(args: Any, config_class: Any, **settings: Any) -> Any:
@@ -26,11 +27,8 @@ def starting_pipeline(args: Any, config_class: Any, **settings: Any) -> Any:
 def _finish(recipe: str, trainer: DomainTrainer, losses: list[float]) -> None:
     """Write the model. `losses` are those on the validation data before (if fine-tuning) and after."""
     args = trainer.args
-    if len(losses) == 2 and not losses[1] < losses[0]:
-        notices.warning(
-            f"Training did not lower the validation loss ({losses[0]:.4g}), so the starting weights are kept."
-        )
-        export(load(args.model, device="cpu"), args.output_dir, overwrite=True)
+    if keeps_start(losses):
+        export(args.model, args.output_dir, overwrite=True)
         return
     model = trainer.final_model().cpu()
     if not all(weight.isfinite().all() for weight in model.parameters()):
@@ -42,7 +40,6 @@ def _finish(recipe: str, trainer: DomainTrainer, losses: list[float]) -> None:
     if losses:
         before = {"Before training": losses[0]} if len(losses) == 2 else {}
         facts.results = [{"suite": "validation data", "metric": "Loss", "value": losses[-1], "peers": before}]
-        notices.warning("Validation loss: " + " before, ".join(f"{loss:.4g}" for loss in losses) + " after training.")
     export(model, args.output_dir, tokenizer=trainer.processing_class, facts=facts, overwrite=True)
 
 

@@ -71,6 +71,6 @@ class DomainTrainer(PublishingTrainer, ValidatingTrainer, Trainer):
             origin=f"It was {how} {name}." if name else "It was trained from scratch.",
             license=base.license,
             base_model=name,
-            data=[*self.credits, *(each for each in base.data if each not in self.credits)],
+            data=[*self.credits, *base.data],
             training=training | ({"Adapters": "merged"} if hasattr(self.model, "peft_config") else {}),
         )

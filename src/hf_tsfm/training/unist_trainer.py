@@ -124,7 +124,7 @@ class UniSTTrainer(DomainTrainer):
                 held_out if eval_dataset is None else _as_domains(eval_dataset), config, args, bool(eval_dataset)
             ),
             base_facts or facts_of(model),
-            [each for index, each in enumerate(credits) if each not in credits[:index]],
+            credits,
             **kwargs,
         )
 

@@ -1,10 +1,21 @@
 """Validation in which every example counts once, however many processes share it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from hf_tsfm.models.frames import notices
+
+
+def keeps_start(losses: Sequence[float]) -> bool:
+    """Report the validation losses before (if fine-tuning) and after training, and whether it did not help."""
+    if losses:
+        notices.warning("Validation loss: " + " before, ".join(f"{loss:.4g}" for loss in losses) + " after training.")
+    if keep := len(losses) == 2 and not losses[1] < losses[0]:
+        notices.warning("Training did not lower the validation loss, so the starting weights are kept.")
+    return keep
 
 
 class ValidatingTrainer:
