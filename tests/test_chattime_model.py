@@ -101,6 +101,15 @@ def test_choices_and_free_text_follow_llamas_own_forward(tiny_chat):
     assert (free.text, free.probabilities) == (tokenizer.decode(ids, skip_special_tokens=True).strip(), None)
 
 
+def test_interval_growth_widens_later_steps_around_the_same_median(tiny_chat, converted):
+    grown = hf_tsfm.load(converted, device="cpu", prediction_length=16, interval_growth=0.5)
+    (plain, point), (wide, same) = (each(100 + seasonal(30), **QUICK) for each in (tiny_chat, grown))
+    assert (point == same).all()
+    assert_allclose((wide - point[..., None])[0], (plain - point[..., None])[0] * np.sqrt([[1], [2], [3], [4], [5]]))
+    with pytest.raises(ValueError, match="interval_growth"):
+        hf_tsfm.ChatTimeConfig(interval_growth=-1)
+
+
 def test_the_first_steps_quantiles_are_those_of_the_models_distribution(tiny_chat):
     values, first = seasonal(30), tiny_chat.tokenizer.first_value_id
     logits = tiny_chat.model(torch.tensor([prompt_of(tiny_chat, values)])).logits[0, -1, first : first + BINS]

@@ -55,7 +55,7 @@ def _chattime(config: Any) -> Architecture:
     }
     limits = [
         "Each series is forecast from its own past and its text. It reads no other series and no numeric covariates.",
-        "Within one pass a forecast leaves the range of its history by at most half of that range.",
+        "Within one pass the median leaves the range of its history by at most half of that range.",
         "It sees a series' shape, not its units, dates or level, so it cannot answer questions about those.",
     ]
     return Architecture(

@@ -41,6 +41,7 @@ class ChatTimeConfig(LlamaConfig):
         question_length: A longer series is thinned to this for a question.
         prediction_length: Values decoded before each path is scaled and prompted anew.
         num_samples: The default number of sampled paths.
+        interval_growth: At step n, quantiles lie n to this power times as far from the median as the paths put them.
         format_version: Raised when what is saved changes.
     """
 
@@ -51,6 +52,7 @@ class ChatTimeConfig(LlamaConfig):
     question_length: int = 512
     prediction_length: int = 64
     num_samples: int = 16
+    interval_growth: float | int = 0.0
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -71,6 +73,8 @@ class ChatTimeConfig(LlamaConfig):
                 raise ValueError(f"The {name} prompt must hold {wrong[0]} once.")
         for name in ("context_length", "question_length", "prediction_length", "num_samples"):
             whole_number(getattr(self, name), name)
+        if not 0 <= self.interval_growth <= 1:
+            raise ValueError(f"`interval_growth` is {self.interval_growth}; it must be between 0 and 1.")
 
 
 ChatTimeConfig.register_for_auto_class()

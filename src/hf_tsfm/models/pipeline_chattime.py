@@ -12,6 +12,7 @@ from .frames import notices
 from .histories import Histories, split_series, usable_end, whole_number
 from .pipeline_forecasting import ForecastingPipeline, Sampling
 from .prompts_chattime import Prompts
+from .quantiles import widen
 
 MAX_STEPS = 4096
 MAX_SAMPLES = 1024
@@ -84,7 +85,7 @@ class ChatTimePipeline(ForecastingPipeline):
                 for past, each in zip(pasts, drawn, strict=True)
                 for path in each
             ]
-        return np.concatenate(parts, 1)
+        return widen(np.concatenate(parts, 1), _LEVELS, config.interval_growth)
 
     def _forecast_prompt(self, prompts: Prompts, bins: np.ndarray, text: str, steps: int) -> list[int]:
         room = steps * (1 + self.tokenizer.spaced_values)

@@ -20,6 +20,12 @@ def at_levels(quantiles: np.ndarray, known: Sequence[float], wanted: Sequence[fl
     return np.where(share < 1, np.minimum(values, quantiles[..., lower + 1]), values)  # Rounding must not cross them.
 
 
+def widen(quantiles: np.ndarray, levels: Sequence[float], growth: float) -> np.ndarray:
+    """At step n, move the quantiles `n ** growth` times as far from the median."""
+    stretch = np.arange(1.0, quantiles.shape[1] + 1)[:, None] ** growth - 1
+    return quantiles + stretch * (quantiles - at_levels(quantiles, levels, [0.5]))
+
+
 def carry_spread(offsets: np.ndarray, reach: int) -> np.ndarray:
     """Widen the quantiles' offsets from the median after step `reach`, where the model restarts from its own median.
 

@@ -9,6 +9,7 @@ value_basis: 128
 model_config:
   dtype: float32
   prediction_length: 144
+  interval_growth: 0.1  # Chosen by scripts/calibrate_chattime.py.
   # The response starts with the history, so that no heading breaks a season. A question follows its series.
   prompts:
     forecast: "Analyst.\n\n### Instruction:\nForecast.\n\n### Response:\n{series}"
