@@ -99,12 +99,18 @@ def test_published_files_forecast_and_backtest(assets, cli, model, file, column,
     assert scores.set_index("model")["MAE"]["naive"] == pytest.approx(np.abs(last[1:] - last[0]).mean(), rel=1e-3)
 
 
+def read_in_small_parts(monkeypatch):
+    sizes = {"_SAMPLE_BYTES": 500, "_PART_BYTES": 5000, "_PART_CELLS": 1, "COMPACT_ROWS": 1, "_REPEATS": 1}
+    for constant, value in sizes.items():
+        monkeypatch.setattr(f"hf_tsfm.data.delimited.{constant}", value)
+    monkeypatch.setattr("hf_tsfm.data.tables.COMPACT_ROWS", 1)
+
+
 @pytest.mark.parametrize("name", SAVED)
 def test_a_file_read_in_parts_and_held_compactly_is_the_same(pipe, wide, name, monkeypatch, tmp_path):
     (tmp_path / name).write_bytes(SAVED[name](pd.concat([wide] * 12)))
     expected = pipe(hf_tsfm.read_table(tmp_path / name), prediction_length=2)
-    for constant, value in {"_BLOCK_BYTES": 50, "_PART_CELLS": 1, "_COMPACT_ROWS": 1, "_REPEATS": 1}.items():
-        monkeypatch.setattr(f"hf_tsfm.data.tables.{constant}", value)
+    read_in_small_parts(monkeypatch)
     monkeypatch.setattr("hf_tsfm.models.timeline._ROWS_AT_ONCE", 7)
     assert pipe(hf_tsfm.read_table(tmp_path / name, compact=True), prediction_length=2).equals(expected)
 
@@ -113,8 +119,7 @@ def test_a_file_read_in_parts_and_held_compactly_is_the_same(pipe, wide, name, m
 def test_ids_of_a_long_file_come_back_as_given(pipe, suffix, monkeypatch, tmp_path):
     table = pd.DataFrame({"shop": np.repeat(["7", "007", "é"], 500), "year": 1500 + np.arange(1500) % 500, "x": 1.5})
     hf_tsfm.data.tables.write_table(table.rename(columns={"shop": "item_id"}), tmp_path / f"a{suffix}")
-    for constant, value in {"_BLOCK_BYTES": 50, "_PART_CELLS": 1, "_COMPACT_ROWS": 1, "_REPEATS": 1}.items():
-        monkeypatch.setattr(f"hf_tsfm.data.tables.{constant}", value)
+    read_in_small_parts(monkeypatch)
     compact = hf_tsfm.read_table(tmp_path / f"a{suffix}", compact=True)
     result = pipe(compact, prediction_length=1)
     assert compact["item_id"].dtype == "category" and result["item_id"].dtype == "str"

@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from test_hub import snippet
 
 import hf_tsfm
+from hf_tsfm.models.layers_unist import _mix
 from hf_tsfm.models.masking_unist import MASKS, draw_mask
 
 ALL = ["spatial", "closeness", "period"]
@@ -169,3 +170,9 @@ def test_an_export_and_its_card_work_without_the_package(grid_pipe, city_npz, tm
     shape, _, forecast = run("-c", code, folder, city_npz, cwd=tmp_path, env=env).stdout.splitlines()
     assert shape == "(6, 8, 8)" and (folder / "model.safetensors").stat().st_size < 8_000_000
     assert_allclose(json.loads(forecast), grid_pipe(city()[0], start="2024-01-01", freq="h"), atol=1e-3)
+
+
+@pytest.mark.parametrize("shift", [0, 120, -120])
+def test_attention_in_bfloat16_is_a_softmax_however_large_its_scores(shift):
+    scores, values = (torch.randn(2, 9, 9) + shift).bfloat16(), torch.randn(2, 9, 4).bfloat16()
+    assert_allclose(_mix(scores, values).float(), scores.float().softmax(-1) @ values.float(), atol=0.03)

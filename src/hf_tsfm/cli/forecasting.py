@@ -61,6 +61,7 @@ def forecast(
     if _is_grid(context, file):
         return grids.forecast(context, file, model or "unist-mini", output, plot)
 
+    from hf_tsfm.data.delimited import write_delimited
     from hf_tsfm.data.tables import read_table, write_table
     from hf_tsfm.models.frames import TableOptions
     from hf_tsfm.models.histories import check_levels
@@ -84,7 +85,7 @@ def forecast(
             draw_forecasts(panel, quantiles, point, levels, title=f"{file.name}: the next {point.shape[1]} steps"), plot
         )
     if output is None:
-        table.to_csv(sys.stdout, index=False, lineterminator="\n")
+        write_delimited(table, sys.stdout)
     else:
         write_table(table, output)
 

@@ -38,6 +38,7 @@ def _plot(path: Path | None, kind: str, *arguments: Any) -> None:
 
 
 def forecast(context: Context, file: Path, model: str, output: Path | None, plot: Path | None) -> None:
+    from hf_tsfm.data.delimited import write_delimited
     from hf_tsfm.data.grid_files import write_grid
 
     _check_outputs(file, plot, output)
@@ -52,7 +53,7 @@ def forecast(context: Context, file: Path, model: str, output: Path | None, plot
         return
     _plot(plot, "draw_grid_forecast", grid, result, f"{file.name}: the next {len(result.values)} steps")
     if output is None:
-        result.table("predictions").to_csv(sys.stdout, index=False, lineterminator="\n")
+        write_delimited(result.table("predictions"), sys.stdout)
     else:
         write_grid(result, output, "predictions")
 

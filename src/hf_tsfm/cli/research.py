@@ -51,7 +51,7 @@ def benchmark(
     stride: Annotated[int, Option(help="Score only every so many windows.")] = 1,
     prediction_length: Annotated[int | None, Option(help="In grids and zero-shot, the steps to forecast.")] = None,
     noise: Annotated[float, Option(min=0, help="In grids, noise on the input, such as 0.1 of a cell's deviation.")] = 0,
-    text: Annotated[str | None, Option(help="In zero-shot, the instruction; empty for none.")] = None,
+    text: Annotated[str | None, Option(help="In long-horizon and zero-shot, the instruction; empty for none.")] = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
 ) -> None:

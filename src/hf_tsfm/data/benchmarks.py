@@ -59,6 +59,17 @@ BENCHMARKS = {
     ),
 }
 
+# Averaged over the four horizons, from Liu et al. (2024). Their Electricity has all 321 clients, so it is left out.
+UNITIME_PAPER_MSE = {
+    "ETTh1": 0.442,
+    "ETTh2": 0.378,
+    "ETTm1": 0.385,
+    "ETTm2": 0.293,
+    "Exchange": 0.364,
+    "Weather": 0.253,
+    "Illness": 2.137,
+}
+
 
 def _locate(benchmark: Benchmark) -> Path:
     name = Path(benchmark.address).name

@@ -17,10 +17,11 @@ from datasets import Dataset
 
 from hf_tsfm.data.assets import require_asset
 from hf_tsfm.data.benchmarks import BENCHMARKS, load_benchmark
+from hf_tsfm.data.delimited import read_text
 from hf_tsfm.data.examples import SPLITS
 from hf_tsfm.data.series import COLUMNS, series_column, series_dataset, series_targets, series_values
 from hf_tsfm.data.synthetic import synthetic_series
-from hf_tsfm.data.tables import TABLE_SUFFIXES, read_table, read_text
+from hf_tsfm.data.tables import TABLE_SUFFIXES, read_table
 from hf_tsfm.data.tsf import read_tsf
 from hf_tsfm.files import GRID_SUFFIXES, suffix_of
 from hf_tsfm.models.frames import TableOptions, to_panel

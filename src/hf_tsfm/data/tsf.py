@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from datasets import Dataset
 
+from hf_tsfm.data.delimited import read_text
 from hf_tsfm.data.series import series_dataset
-from hf_tsfm.data.tables import read_text
 
 _FREQUENCIES = {"yearly": "YS", "quarterly": "QS", "monthly": "MS", "weekly": "W", "daily": "D", "hourly": "h"}
 _FREQUENCIES |= {"half_hourly": "30min", "minutely": "min"}

@@ -145,7 +145,7 @@ def _flat(table: Any) -> Any:
             "Each row of this table holds a whole series, as for training. Forecasting takes a row per time."
         )
     index = table.index
-    dated = [looks_like_dates(index.get_level_values(level).to_series()) for level in range(index.nlevels)]
+    dated = [looks_like_dates(index[:50].get_level_values(level).to_series()) for level in range(index.nlevels)]
     if index.names == [None] and (not dated[0] or has_standard_time(table)):
         return table
     time_level = dated.index(True) if any(dated) else index.nlevels - 1

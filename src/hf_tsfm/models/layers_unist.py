@@ -8,8 +8,21 @@ from torch.nn import functional
 
 from .fast_ops import normalize, project
 
-_UNFUSED_TOKENS = 2048
+_UNFUSED_TOKENS, _SAFE_TOTAL = 2048, 1e25
 _SCORES_AT_ONCE = 2**19  # So many stay in a core's cache.
+
+
+def _mix(scores: Tensor, values: Tensor) -> Tensor:
+    """`scores.softmax(-1) @ values`.
+
+    Finding each row's largest score is most of a softmax's cost, and is needed only where the powers leave their range.
+    """
+    if not scores.requires_grad:
+        totals = (weights := scores.exp()).sum(-1, keepdim=True)
+        least, most = totals.aminmax()
+        if least.item() > 1 / _SAFE_TOTAL and most.item() < _SAFE_TOTAL:
+            return (weights @ values).div_(totals)
+    return scores.softmax(-1) @ values
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
@@ -21,7 +34,7 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> T
     inputs = [query * query.shape[-1] ** -0.5, key, value]
     inputs += [] if bias is None else [bias.expand(-1, query.shape[1], -1, -1)]
     for queries, keys, values, *biases in zip(*(each.flatten(0, 1).split(size) for each in inputs), strict=True):
-        parts.append(sum(biases, queries @ keys.mT).softmax(-1) @ values)
+        parts.append(_mix(sum(biases, queries @ keys.mT), values))
     return torch.cat(parts).view(query.shape)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 from transformers import GPT2Model
 
@@ -150,10 +151,15 @@ class LightDecoderLayer(nn.Module):
         self.mlp_in = nn.Linear(hidden_size, 4 * hidden_size)
         self.mlp_out = nn.Linear(4 * hidden_size, hidden_size)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def forward(self, pool: Tensor, index: Tensor | None = None) -> Tensor:
+        """Takes tokens; or distinct ones and an `index` into them, so that inference projects each only once."""
         rate = self.dropout_rate * self.training
+        tokens = pool if index is None else functional.embedding(index, pool)
         hidden = tokens.flatten(0, 1)
-        packed = project(self.qkv, normalize(self.attention_norm, hidden))
+        if index is None or self.training:
+            packed = project(self.qkv, normalize(self.attention_norm, hidden))
+        else:
+            packed = functional.embedding(index, project(self.qkv, normalize(self.attention_norm, pool)))
         query, key, value = _split_heads(packed, tokens.shape[0], tokens.shape[1], self.heads)
         hidden = hidden + dropout(project(self.attention_out, attend(query, key, value, None, rate)), rate)
         inner = dropout(project(self.mlp_in, normalize(self.mlp_norm, hidden), "relu"), rate)

@@ -238,7 +238,8 @@ class UniTimeModel(PublishMixin, PreTrainedModel):
         first_patch = words.shape[0] * words.shape[1] + count * torch.arange(series, device=device)[:, None]
         index = torch.where(places < lengths + count, first_patch + places - lengths, len(pool) - 1)
         index = torch.where(places < lengths, instructions.owner[:, None] * words.shape[1] + places, index)
-        hidden = self.decoder(functional.embedding(index, pool))
+        hidden = self.decoder[0](pool, index) if self.decoder else functional.embedding(index, pool)
+        hidden = self.decoder[1:](hidden)
 
         rows = slice(config.context_length - length, config.context_length + horizon)
         outputs = project(self.head, hidden.mT.flatten(1), rows=rows).to(values.dtype)

@@ -234,7 +234,8 @@ class ForecastingPipeline(PublishingPipeline):
         reach, length, levels = self.model_prediction_length, self.model_context_length, self.model_levels
         scaled = Scaled.of(histories.values, length)
         values, parts = scaled.values, []
-        self.model.eval()
+        if self.model.training:  # Setting the mode takes a fifth of a single forecast.
+            self.model.eval()
         for done in range(0, horizon, reach):
             with torch.inference_mode():
                 parts.append(
