@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint cards
+.PHONY: demo test lint cards install-check
 
 demo: .venv/.core
 	$(BIN)/hf-tsfm forecast examples/cafe_sales.csv --prediction-length 14 --plot forecast.png
@@ -16,6 +16,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/python scripts/render_cards.py --check
+
+install-check:
+	$(PYTHON) scripts/check_install.py
 
 cards: .venv/.core
 	$(BIN)/python scripts/render_cards.py

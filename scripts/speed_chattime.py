@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 import torch
+from measuring import median_seconds
 from plain_chattime import plain_forecast
-from speed_unitime import median_seconds
 
 import hf_tsfm
 
@@ -17,7 +17,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="chattime-small")
     parser.add_argument("--dtype", default="float32")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
     pipe = hf_tsfm.load(args.model, dtype=args.dtype)
     series = np.random.default_rng(0).normal(size=(BATCH, HISTORY)) + 3 * np.sin(np.arange(HISTORY) * np.pi / 12)

@@ -9,8 +9,9 @@ from functools import partial
 from typing import Any
 
 import torch
+from measuring import median_seconds
 from plain_unist import PlainUniST
-from speed_unitime import median_seconds, report, training_step
+from speed_unitime import report, training_step
 from torch.nn import functional
 
 from hf_tsfm.models.configuration_unist import PROMPTS, UniSTConfig
@@ -44,8 +45,8 @@ def time_grid(model: Any, half: Any, shape: tuple[int, int], rounds: int) -> dic
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--device", type=torch.device, default=torch.accelerator.current_accelerator(True) or "cpu")
     parser.add_argument("--no-prompts", action="store_true")
     args = parser.parse_args()
     torch.manual_seed(0)

@@ -2,13 +2,12 @@
 
 import argparse
 import copy
-import statistics
 import tempfile
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import torch
+from measuring import median_seconds
 from plain_unitime import PlainUniTime
 
 from hf_tsfm.models.fast_ops import has_native_bfloat16
@@ -16,19 +15,6 @@ from hf_tsfm.models.modeling_unitime import UniTimeModel
 from hf_tsfm.training.unitime_trainer import freeze_unused
 
 BATCH, CHANNELS, INSTRUCTION_TOKENS = 32, 7, 11
-
-
-def median_seconds(jobs: Mapping[str, Callable[[], Any]], rounds: int, device: torch.device) -> dict[str, float]:
-    """The jobs take turns, so that a noisy machine slows them alike. The first round only warms up."""
-    seconds: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(rounds + 1):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            if device.type != "cpu":
-                torch.accelerator.synchronize()
-            seconds[name].append(time.perf_counter() - start)
-    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 
 def training_step(
@@ -57,8 +43,8 @@ def report(title: str, seconds: dict[str, float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--horizon", type=int, default=96)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--device", type=torch.device, default=torch.accelerator.current_accelerator(True) or "cpu")
     args = parser.parse_args()
     device, horizon = args.device, args.horizon
     torch.manual_seed(0)

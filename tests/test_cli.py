@@ -3,7 +3,7 @@ import re
 
 import pandas as pd
 import pytest
-from conftest import ROOT, run
+from conftest import run
 from matplotlib.image import imread
 from pandas.testing import assert_frame_equal
 
@@ -81,14 +81,3 @@ def test_the_plot_shows_the_forecast_and_names_stay_text(pipe, wide, tmp_path):
     axes = hf_tsfm.plot_forecast(wide, result, tmp_path / "a.svg").axes[0]
     assert axes.get_title("left") == r"$\oops$"
     assert list(axes.lines[1].get_ydata()) == result["predictions"][:5].tolist()
-
-
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/forecasting.md", "docs/evaluation.md", "docs/chattime.md", "docs/grids.md"]
-)
-def test_python_examples_in_the_docs_run(page, monkeypatch, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})

@@ -187,6 +187,14 @@ def test_long_horizon_gives_the_published_repeat_baseline(assets):
     assert (scores["MSE@96"], scores["MAE@96"]) == pytest.approx((1.295, 0.713), abs=2e-3)
 
 
+def test_long_horizon_compares_only_the_complete_sets_with_the_paper(assets, paper_pipe):
+    options = {"sets": ["Electricity", "Illness", "Exchange"], "stride": 400}
+    (record,) = hf_tsfm.run_benchmark("long-horizon", paper_pipe, text="flu cases.", **options)
+    expected = np.sqrt(record["scores"]["Illness"]["MSE"] / 2.137 * record["scores"]["Exchange"]["MSE"] / 0.364)
+    assert record["summary"]["MSE relative to the paper"] == pytest.approx(expected)
+    assert hf_tsfm.run_benchmark("long-horizon", paper_pipe, text="", **options)[0]["summary"] != record["summary"]
+
+
 def test_transfer_chooses_one_training_instruction_a_set(assets, paper_pipe, monkeypatch):
     samples = []
     monkeypatch.setattr(paper_pipe, "choose_instruction", lambda sample: samples.append(len(sample)) or "power load.")

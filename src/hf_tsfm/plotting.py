@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,6 @@ from matplotlib.figure import Figure
 
 from hf_tsfm.files import FIGURE_SUFFIXES, check_output, replacing
 from hf_tsfm.models.frames import Panel, TableOptions, notices, to_panel
-
-if TYPE_CHECKING:
-    from hf_tsfm.evaluation.backtesting import Backtest
 
 MAX_PANELS = 12
 _INK, _COLORS = "#2b2f36", ("#1f6fd0", "#e0791b", "#1d9a6c", "#9a55c7", "#c93a52", "#8a8f98")
@@ -113,7 +110,7 @@ def draw_forecasts(
     return _legend(figure)
 
 
-def draw_backtest(result: "Backtest", title: str = "") -> Figure:
+def draw_backtest(result: Any, title: str = "") -> Figure:
     """What happened, against each model's forecasts from every origin. The first model also shows its interval."""
     panel, horizon = result.panel, result.actual.shape[1]
     scored = np.unique(result.series)

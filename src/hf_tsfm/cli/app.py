@@ -1,5 +1,7 @@
 """The `hf-tsfm` command."""
 
+import atexit
+import gc
 import logging
 import os
 import re
@@ -83,6 +85,9 @@ class _Notices(logging.Formatter):
 
 def main(words: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends in one line on stderr and exit code 2."""
+    if words is None:  # The collector's passes over the objects of torch and transformers take a third of a short run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if words is None else words)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if not launching.is_main() and words[:1] not in ([name] for name in launching.SHARED_COMMANDS):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_tsfm.data.benchmarks import BENCHMARKS, load_benchmark
+from hf_tsfm.data.benchmarks import BENCHMARKS, UNITIME_PAPER_MSE, load_benchmark
 from hf_tsfm.data.series import series_column, series_values
 from hf_tsfm.data.windows import on_training_scale
 from hf_tsfm.evaluation.baselines import SeasonalNaive
@@ -35,7 +35,7 @@ class Settings:
         transfer: In `long-horizon`, the paper's zero-shot sets and choice of instruction.
         prediction_length: In `grids` and `zero-shot`, the steps to forecast.
         noise: In `grids`, Gaussian noise on the input, as a share of each cell's standard deviation.
-        text: In `zero-shot`, the instruction in place of the model's default.
+        text: In `long-horizon` and `zero-shot`, the instruction in place of the model's default.
     """
 
     context_length: int | None = None
@@ -44,6 +44,11 @@ class Settings:
     prediction_length: int | None = None
     noise: float = 0.0
     text: str | None = None
+
+    @property
+    def instruction(self) -> str | None:
+        """`text` for a pipeline, which takes empty text to mean its default."""
+        return " " if self.text == "" else self.text
 
 
 Scores = dict[str, float]
@@ -112,7 +117,8 @@ def score_long_horizon(name: str, series: list[np.ndarray], forecaster: Any, set
     origins = range(test_start, test_end - min(horizons) + 1, settings.stride)
     windows = [(channel, origin) for origin in origins for channel in values]
     histories = [channel[max(0, origin - length) : origin] for channel, origin in windows]
-    text = _instruction(name, forecaster, histories, settings.transfer)
+    usual = _instruction(name, forecaster, histories, settings.transfer)
+    text = settings.instruction or usual
     options = {"quantile_levels": [0.5], "freq": benchmark.freq, "text": text, "allow_negative": True}
 
     sums = np.zeros((len(horizons), 3))  # Squared errors, absolute errors, and their number.
@@ -128,6 +134,8 @@ def score_long_horizon(name: str, series: list[np.ndarray], forecaster: Any, set
             sums[:count] += [(np.square(part).sum(), np.abs(part).sum(), part.size) for part in parts]
     means = sums[:, :2] / sums[:, 2:]
     scores = dict(zip(("MSE", "MAE"), means.mean(0).tolist(), strict=True))
+    if name in UNITIME_PAPER_MSE:
+        scores["MSE relative to the paper"] = scores["MSE"] / UNITIME_PAPER_MSE[name]
     for horizon, (squared, absolute) in zip(horizons, means.tolist(), strict=True):
         scores |= {f"MSE@{horizon}": squared, f"MAE@{horizon}": absolute}
     return scores

@@ -46,7 +46,7 @@ _OWN_SETTINGS = {
     "transfer": ["long-horizon"],
     "noise": ["grids"],
     "prediction_length": ["grids", "zero-shot"],
-    "text": ["zero-shot"],
+    "text": ["long-horizon", "zero-shot"],
 }
 
 
@@ -66,15 +66,12 @@ def _identity(name: str, forecaster: Any) -> dict[str, Any]:
 
 
 def _summary(scores: dict[str, Scores]) -> Scores:
-    """The mean over sets; geometric for ratios."""
-    table = pd.DataFrame(scores).T
-    shared = [metric for metric in table if "@" not in metric]
-    return {
-        name: float(
-            np.exp(np.log(table[name]).mean(skipna=False)) if "relative" in name else table[name].mean(skipna=False)
-        )
-        for name in shared
-    }
+    """The mean over the sets that have a metric; geometric for ratios."""
+    summary = {}
+    for metric in dict.fromkeys(metric for each in scores.values() for metric in each if "@" not in metric):
+        values = [each[metric] for each in scores.values() if metric in each]
+        summary[metric] = float(np.exp(np.log(values).mean()) if "relative" in metric else np.mean(values))
+    return summary
 
 
 def run_benchmark(
@@ -103,7 +100,7 @@ def run_benchmark(
         transfer: In `long-horizon`, the paper's zero-shot sets and choice of instruction.
         prediction_length: In `grids` and `zero-shot`, the steps to forecast, in place of the suite's.
         noise: In `grids`, Gaussian noise on the input, as a share of each cell's standard deviation.
-        text: In `zero-shot`, the instruction in place of the model's default; empty for none.
+        text: In `long-horizon` and `zero-shot`, the instruction in place of the model's default; empty for none.
         progress: Wraps the list of jobs, for a progress bar.
         options: `device` and `dtype`, for the models that are named.
     """
@@ -156,7 +153,7 @@ def run_benchmark(
 def results_table(records: Sequence[dict[str, Any]]) -> pd.DataFrame:
     """A row for each model and set, and one for each model's mean."""
     rows = [
-        {"model": record["model"]["name"], "set": name, **{metric: scores[metric] for metric in record["summary"]}}
+        {"model": record["model"]["name"], "set": name, **{metric: scores.get(metric) for metric in record["summary"]}}
         for record in records
         for name, scores in {**record["scores"], "mean": record["summary"]}.items()
     ]

@@ -96,11 +96,10 @@ def score_zero_shot(name: str, series: list[np.ndarray], forecaster: Any, settin
             histories.append(values[max(0, origin - length) : origin])
             actual.append(values[origin : origin + horizon])
     scales = np.array([seasonal_error(history, season_of(chosen.freq)) for history in histories])
-    text = " " if settings.text == "" else settings.text  # A pipeline takes empty text to mean its default.
 
     def scores(model: Any) -> np.ndarray:
         quantiles, point = model.predict_quantiles(
-            histories, prediction_length=horizon, quantile_levels=LEVELS, freq=chosen.freq, text=text
+            histories, prediction_length=horizon, quantile_levels=LEVELS, freq=chosen.freq, text=settings.instruction
         )
         losses = quantile_loss(actual, quantiles, LEVELS)
         inside = coverage(actual, quantiles[..., 0], quantiles[..., -1])
