@@ -15,7 +15,7 @@ def daily_cycles(count: int, steps: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).normal(100 + 20 * np.sin(np.arange(steps) * np.pi / 12), 5, (count, steps))
 
 
-def write_series(path: Path, count: int, steps: int = 500, seed: int = 0) -> None:
+def write_series(path: Path, count: int, steps: int = 500, *, seed: int = 0) -> None:
     """A long table of hourly series, as CSV or Parquet."""
     times = pd.date_range("2001-01-01", periods=steps, freq="h", unit="s")
     schema = pa.schema({"item_id": pa.string(), "timestamp": pa.timestamp("s"), "target": pa.float64()})
@@ -33,7 +33,7 @@ def write_events(path: Path, count: int, seed: int = 0) -> None:
     pyarrow.csv.write_csv(pa.table({"time": times, **places}), path)
 
 
-def write_counts(path: Path, days: int, side: int, seed: int = 0) -> None:
+def write_counts(path: Path, days: int, side: int, *, seed: int = 0) -> None:
     """An hourly grid, with a tenth of its last two days missing."""
     rng = np.random.default_rng(seed)
     values = rng.poisson(daily_cycles(1, 24 * days).reshape(-1, 1, 1) * rng.random((side, side))).astype(float)

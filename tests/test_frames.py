@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
+from hf_tsfm.models import date_formats
 from hf_tsfm.models.frames import TableOptions, to_panel
 
 FREQS = [
@@ -261,3 +262,18 @@ def test_labels_are_ids_only_if_they_mark_separate_series():
     assert panel_of(table(DAYS).assign(season=["wet"] * 6 + ["dry"] * 6)).ids is None
     apart = table(DAYS.append(DAYS + pd.Timedelta(days=90))).assign(store=["A"] * 12 + ["B"] * 12)
     assert panel_of(apart).ids.tolist() == ["A", "B"]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%d %H:%M:%S+02:00"])
+@pytest.mark.parametrize("last", [None, "2025-02-30", "2025-01-01 24:00", "2025-01-01 10:00Z", "2025-1-2", "", "now"])
+def test_a_long_column_of_iso_dates_reads_as_a_short_one_does(form, last, monkeypatch):
+    texts = pd.date_range("2024-01-01 05:06:07.25", periods=150).strftime(form).tolist() + [last] * (last is not None)
+    fast = date_formats.parse_dates(pd.Index(texts, dtype="str"), "ISO8601")
+    monkeypatch.setattr(date_formats, "_PROBE", 1000)
+    pd.testing.assert_index_equal(fast, date_formats.parse_dates(pd.Index(texts, dtype="str"), "ISO8601"))
+
+
+@pytest.mark.parametrize("word", ["now", "today"])
+def test_a_word_for_the_present_is_not_a_date(word):
+    with pytest.raises(ValueError, match=f"{word}' in row 2, which is not a date"):
+        to_panel(pd.DataFrame({"date": ["2024-01-01", "2024-01-02", word], "x": 1.0}), TableOptions())

@@ -25,6 +25,7 @@ _DATES += "|".join([_YEAR_FIRST, "%m/%Y|%m.%Y|%m-%Y", _NAMED, _NAMED.replace("%b
 _TIMES = "| %H:%M| %H:%M:%S| %H:%M:%S.%f| %I:%M %p| %I:%M:%S %p|, %H:%M|, %H:%M:%S| %H:%M:%S%z".split("|")
 _OFFSET = r"\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _END_OF_DAY = r"([ T])24:00"
+_PROBE = 100
 _YEARS_AHEAD = 10  # A two-digit year further ahead than this is in the last century.
 # One zone for each widespread daylight-saving rule.
 _ZONES = ["Europe/London", "Europe/Berlin", "Europe/Helsinki", "America/New_York", "America/Chicago", "America/Denver"]
@@ -40,7 +41,9 @@ def in_repeated_hour(times: Any) -> np.ndarray:
 
 def standard_spelling(values: Any) -> Any:
     """An index of text that pandas can parse: quarters and ISO weeks become their first days."""
-    texts = pd.Index(values).astype("str").str.strip().str.replace(r"\bSept\b", "Sep", regex=True)
+    texts = pd.Index(values).astype("str").str.strip()
+    if re.search("[A-Za-z]{3}", texts[0]):
+        texts = texts.str.replace(r"\bSept\b", "Sep", regex=True)
     first = texts[0]
     if "Q" in first.upper() and len(first) <= 8:
         texts = texts.str.upper().str.replace(r"^Q([1-4])[ /-]?(\d{4})$", r"\2Q\1", regex=True)
@@ -91,9 +94,13 @@ def _parse_plain(texts: Any, form: str) -> Any:
 
 def parse_dates(texts: Any, form: str) -> Any:
     """`texts` in one format, with NaT where they do not fit."""
+    if form == "ISO8601" and len(texts) > _PROBE and getattr(texts.dtype, "storage", None) == "pyarrow":
+        with contextlib.suppress(ValueError):  # Arrow reads whole local times, and no others, many times faster.
+            texts[:_PROBE].astype("timestamp[us][pyarrow]")  # It is slow to fail on a long column.
+            return pd.DatetimeIndex(texts.array.astype("timestamp[us][pyarrow]").to_numpy("datetime64[us]"))
     zoned = texts.str.contains(rf":\d\d(?:\.\d+)?{_OFFSET}")
     if not zoned[0]:
-        return _parse_plain(texts.where(~zoned), form)
+        return _parse_plain(texts.where(~(zoned | texts.isin(["now", "today"]))), form)  # pandas reads those.
     moments = pd.to_datetime(texts.where(zoned), format=form, errors="coerce", utc=True)
     local = texts.where(moments.notna()).str.replace(_OFFSET, "", regex=True)
     wall = pd.to_datetime(local, format=form.removesuffix("%z"), errors="coerce")
