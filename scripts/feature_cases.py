@@ -177,10 +177,7 @@ def features(size: str) -> dict[str, dict[str, Any]]:
             "DataFrame": lambda: partial(hf_tsfm.rasterize, _table("events"), freq="h", shape="16x16"),
             "command": "rasterize events.csv --freq h --shape 16x16 -o events.npz",
         },
-        "dataset of series": {
-            **_dataset("series.csv"),
-            "DataFrame": lambda: partial(hf_tsfm.load_series, _table("series")),
-        },
+        "dataset of series": _dataset("series.csv"),
         "dataset of grids": _dataset("city.npz"),
         "dataset of questions": {"command": f"dataset questions --count {questions} -o set --overwrite"},
         "train, UniTime": _train("finetune", "series.csv", 20),

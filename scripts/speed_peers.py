@@ -57,7 +57,8 @@ def main() -> None:
 
     loads = {
         "ours": "import hf_tsfm; hf_tsfm.load('unitime-mini')",
-        "peer": f"import chronos; chronos.BaseChronosPipeline.from_pretrained({peer!r}, local_files_only=True)",
+        "peer": f"import chronos; chronos.BaseChronosPipeline.from_pretrained({peer!r}, "
+        f"device_map='{device}', local_files_only=True)",
     }
     starts = {name: partial(fresh_process, ["-c", FIRST_FORECAST.format(code)]) for name, code in loads.items()}
     report("A new process, up to its first forecast", median_seconds(starts, 5))

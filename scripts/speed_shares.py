@@ -6,6 +6,7 @@ import io
 import tempfile
 import time
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -61,6 +62,7 @@ def calls_of(owner: Any, name: str, most: int | None = None) -> Iterator[list[tu
 
 def time_commands() -> None:
     print(f"{SERIES:,} series of 500 steps: seconds after the imports, and the share outside loading and forecasting")
+    import_module("hf_tsfm.evaluation.backtesting")
     for suffix in ("csv", "parquet"):
         write_series(Path(f"all.{suffix}"), SERIES)
         for words in (["forecast", f"all.{suffix}", "-o", f"next.{suffix}"], ["backtest", f"all.{suffix}"]):

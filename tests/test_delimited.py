@@ -26,7 +26,11 @@ def test_what_arrow_accepts_it_reads_as_pandas_does(rows, end, last_end, size):
         with patch.object(delimited, "_PART_BYTES", size):
             fast = pd.concat(delimited._tidy_parts(text, ",", 2))
     except pa.ArrowInvalid:
-        assert any(odd in "|".join(rows) for odd in (" 2", '"', ",,")) or max(row.count(",") for row in rows) > 1
+        assert (
+            any(odd in "|".join(rows) for odd in (" 2", '"', ",,"))
+            or end == "\r"
+            or max(row.count(",") for row in rows) > 1
+        )
     else:
         pd.testing.assert_frame_equal(fast, pd.concat(delimited._untidy_parts(text, ",", 2)), check_index_type=False)
 
@@ -45,10 +49,22 @@ def test_the_writer_writes_what_pandas_does(separator, monkeypatch):
             "zoned": times.tz_localize("Europe/Paris"),
             "month": times.to_period("M"),
             "0.5": [-3.0, 0.1 + 0.2, np.nan, 1234567.25],
+            "large": [2.5e10, np.nan, -31234567890.123, 1e22],
         }
     )
-    delimited.write_delimited(table, text := io.StringIO(), separator)
-    assert text.getvalue() == table.to_csv(index=False, sep=separator, lineterminator="\n")
+    for part in (table, table[["0.5"]]):
+        delimited.write_delimited(part, text := io.StringIO(), separator)
+        assert text.getvalue() == part.to_csv(index=False, sep=separator, lineterminator="\n")
+
+
+@pytest.mark.parametrize("broken", ['"shop,1,2.5', 'shop,1,"2.5'])
+@pytest.mark.parametrize("row", [1000, 399_999])
+def test_an_open_quote_in_a_long_file_is_refused_and_loses_no_rows(broken, row, tmp_path):
+    lines = ["item_id,step,target", *["shop,1,2.5"] * 400_000]
+    lines[row] = broken
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    with pytest.raises(ValueError, match=f"string starting at row {row}"):
+        delimited.read_delimited(tmp_path / "a.csv", False)
 
 
 @given(st.lists(st.floats(allow_nan=False), min_size=1))

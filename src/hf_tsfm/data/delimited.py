@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 import charset_normalizer
 import clevercsv
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,7 @@ from pandas.api.types import union_categoricals
 
 from hf_tsfm.data.headers import with_header
 
-COMPACT_ROWS = 100_000
+COMPACT_ROWS = 20_000
 _SAMPLE_LINES, _SAMPLE_BYTES = 100, 1_000_000
 _PART_BYTES, _PART_CELLS = 16_000_000, 1_500_000
 _REPEATS = 10  # How often an entry must come, on average, for its column to be held as categories.
@@ -103,6 +104,8 @@ def _tidy_parts(text: TextIO, separator: str, width: int) -> Iterator[pd.DataFra
         table = pyarrow.csv.read_csv(pa.BufferReader(lines), *options)
         cells = pa.chunked_array([chunk for column in table.columns for chunk in column.chunks])
         letters = _bytes_of(cells)
+        if len(table) != np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n")):
+            raise pa.ArrowInvalid  # After an open quote, Arrow drops the rest of a block without a word.
         if any(each in letters for each in b"\0\r\n") or pc.any(pc.starts_with(cells, " ")).as_py():
             raise pa.ArrowInvalid
         yield table.to_pandas().set_axis(range(width), axis=1).set_axis(range(rows, rows + len(table)))
@@ -144,6 +147,9 @@ def read_delimited(path: Path, compact: bool) -> pd.DataFrame:
 
 def _number_fields(numbers: pd.Series) -> Any:
     texts = pa.array(numbers).cast(pa.string())
+    if (powers := pc.match_substring(texts, "e+").fill_null(False)).true_count:  # Arrow uses these from 1e10 on.
+        spelled = pa.array(list(map(repr, numbers[powers.to_numpy(False)].tolist())))
+        texts = pc.replace_with_mask(texts, powers, spelled)
     whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
     return pc.if_else(whole, pc.binary_join_element_wise(texts, ".0", ""), texts)
 
@@ -156,13 +162,14 @@ def _text_fields(column: Any, separator: str) -> Any:
 
 
 def write_delimited(table: pd.DataFrame, text: TextIO, separator: str = ",") -> None:
-    """What `to_csv` writes, several times faster: Arrow spells the numbers, and other entries are spelled once."""
+    """Several times faster than `to_csv`: Arrow spells the numbers, and other entries are spelled once."""
     text.write(separator.join(_text_fields(table.columns, separator).to_pylist()) + "\n")
+    empty = '""' if table.shape[1] == 1 else ""  # An empty line would be no row.
     columns = [each if each.dtype == "float64" else _text_fields(each, separator) for _, each in table.items()]
     for rows in (slice(first, first + COMPACT_ROWS) for first in range(0, len(table), COMPACT_ROWS)):
         fields = [
             _number_fields(each.iloc[rows]) if isinstance(each, pd.Series) else each[rows].dictionary_decode()
             for each in columns
         ]
-        lines = pc.binary_join_element_wise(*fields, separator, null_handling="replace")
+        lines = pc.binary_join_element_wise(*fields, separator, null_handling="replace", null_replacement=empty)
         text.write("\n".join(lines.to_pylist()) + "\n")
