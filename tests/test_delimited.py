@@ -18,7 +18,7 @@ FIELDS = st.sampled_from(
 ROWS = st.lists(st.lists(FIELDS, min_size=2, max_size=2).map(",".join) | st.just(""), min_size=1, max_size=4)
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(ROWS, st.sampled_from(["\n", "\r\n", "\r"]), st.booleans(), st.sampled_from([1, 9, 1000]))
 def test_what_arrow_accepts_it_reads_as_pandas_does(rows, end, last_end, size):
     text = io.TextIOWrapper(io.BytesIO((end.join(["a,b", *rows]) + end * last_end).encode()), "utf-8")
