@@ -77,7 +77,7 @@ def time_commands() -> None:
 
 def time_training() -> None:
     print("Seconds a training step, and the share that making its batch takes")
-    for name, shape in {"some": (100, 2000), "long": (7, 3000), "few": (1, 1000)}.items():
+    for name, shape in {"some": (100, 2000), "long": (7, 4000), "few": (1, 1000)}.items():
         write_series(Path(f"{name}.parquet"), *shape)
     write_counts(Path("city.npz"), 60, 16)
     for recipe, (steps, options) in RECIPES.items():

@@ -18,7 +18,7 @@ def season_of(freq: Any) -> int:
 def _repeat_season(values: np.ndarray, horizon: int, season: int) -> tuple[np.ndarray, np.ndarray]:
     """The latest observed value of each phase, and the standard deviation of that forecast."""
     season = season if len(values) >= season else 1
-    cycles = np.pad(values, (-len(values) % season, 0), constant_values=np.nan).reshape(-1, season)[::-1]
+    cycles = np.concatenate([np.full(-len(values) % season, np.nan), values]).reshape(-1, season)[::-1]
     age = (~np.isnan(cycles)).argmax(0)
     latest = cycles[age, np.arange(season)]
     latest = np.where(np.isnan(latest), values[~np.isnan(values)][-1], latest)

@@ -61,7 +61,8 @@ def quantile_loss(actual: ArrayLike, quantiles: ArrayLike, levels: Sequence[floa
     if quantiles.shape[-1] != len(levels):
         raise ValueError(f"There are {quantiles.shape[-1]} quantiles for {len(levels)} levels.")
     errors = actual[..., None] - quantiles
-    return 2 * np.abs(errors * (np.asarray(levels) - (errors < 0))).mean(-1)
+    tilt = errors @ (2 * np.asarray(levels) - 1)
+    return (tilt + np.abs(errors, out=errors).sum(-1)) / len(levels)
 
 
 def wql(actual: ArrayLike, quantiles: ArrayLike, levels: Sequence[float]) -> float:
