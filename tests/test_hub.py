@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import numpy as np
 import pytest
@@ -181,3 +182,12 @@ print(hf_tsfm.load_series("me/data")[0]["target"])
     card = hub.files["me/data"]["README.md"].decode()
     assert card.endswith("Ask us first.") and "license: cc0-1.0" in card and "| wide.csv | The grid |" in card
     assert run("-c", snippet(card), cwd=tmp_path, env=hub.env).stdout.strip() == f"load {wide['load'][:5].tolist()}"
+
+
+def test_a_card_has_each_set_and_the_command_of_a_run_in_bfloat16(assets, cli, tmp_path):
+    words = ["zero-shot", "--stride", "24", "--text", "<b>", "--dtype", "bfloat16", "--set", "Illness"]
+    assert cli("benchmark", *words, "-o", tmp_path / "a.json").code == 0
+    card = (hf_tsfm.export("unitime-mini", tmp_path / "out", results=[tmp_path / "a.json"]) / "README.md").read_text()
+    score = json.loads((tmp_path / "a.json").read_text())[0]["summary"]["relative MASE"]
+    assert f"\n    hf-tsfm benchmark {shlex.join(words)} --model YOUR-ACCOUNT/unitime-mini\n" in card
+    assert f"| Illness | {score:.4g} |\n" in card and "&lt;b&gt;&#x27;, Illness), in bfloat16" in card

@@ -55,7 +55,7 @@ def _identity(name: str, forecaster: Any) -> dict[str, Any]:
     if model is None:
         return {"name": name}
     parameters = sum(weight.numel() for weight in model.parameters())
-    dtype = str(model.dtype).removeprefix("torch.")
+    dtype = str(max(model.parameters(), key=torch.numel).dtype).removeprefix("torch.")  # Norms stay in float32.
     return {
         "name": name,
         "weights": weights_fingerprint(model),

@@ -1,6 +1,8 @@
 """Renders the Hub pages of models."""
 
+import html
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -53,18 +55,28 @@ def sources_table(sources: list[dict[str, str]]) -> str:
     return markdown_table(["Source", "Credit"], [(", ".join(each), credit) for credit, each in names.items()])
 
 
+def _figures(values: Iterable[float | None]) -> list[str]:
+    return ["" if value is None else f"{value:.4g}" for value in values]
+
+
 def _results_table(results: list[dict[str, Any]]) -> str:
     peers = list(dict.fromkeys(name for result in results for name in result.get("peers", {})))
     rows = [
-        [result["suite"], result["metric"]]
-        + [
-            f"{value:.4g}" if value is not None else ""
-            for value in (result["value"], *map(result.get("peers", {}).get, peers))
-        ]
+        [result["suite"], result["metric"], *_figures([result["value"], *map(result.get("peers", {}).get, peers)])]
         for result in results
     ]
     note = "\n\nLower is better, except for accuracy, and for coverage, which should be near 0.8."
     return markdown_table(["Scored on", "Metric", "This model", *peers], rows) + note if rows else ""
+
+
+def _by_set(result: dict[str, Any], repo_id: str) -> str:
+    """A folded table of one run, with its command."""
+    columns = result["by_set"]
+    rows = [[name, *_figures(each.get(name) for each in columns.values())] for name in next(iter(columns.values()))]
+    command = textwrap.indent(f"hf-tsfm benchmark {result['arguments']} --model {repo_id}", "    ")
+    title = html.escape(f"{result['suite']}: {result['metric']} by set")
+    table = markdown_table(["Set", *columns], rows)
+    return f"\n\n<details><summary>{title}</summary>\n\n{command}\n\n{table}\n\n</details>"
 
 
 def _details(model: Any, facts: Facts) -> dict[str, Any]:
@@ -108,7 +120,8 @@ def render_model_card(model: Any, facts: Facts, repo_id: str) -> str:
         repo_id=repo_id,
         origin=as_text(facts.origin),
         figure=MODEL_FIGURE,
-        results=_results_table(facts.results),
+        results=_results_table(facts.results)
+        + "".join(_by_set(result, repo_id) for result in facts.results if "by_set" in result),
         details=markdown_table(["Property", "Value"], _details(model, facts).items()),
         data=sources_table(facts.data),
         limits=map(as_text, facts.limits),

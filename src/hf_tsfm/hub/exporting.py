@@ -92,7 +92,7 @@ def describe(pipe: Any, results: Sequence[str | Path] = (), license: str | None 
     for path in results:
         try:
             for record in json.loads(Path(path).read_bytes()):
-                itemgetter("title", "summary", "data_fingerprint")(record)
+                itemgetter("suite", "title", "settings", "scores", "summary", "data_fingerprint")(record)
                 (own if record["model"].get("weights") in fingerprints else others).append(record)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise ValueError(f"{path} is not a file of benchmark results.") from error

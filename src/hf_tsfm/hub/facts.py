@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ class Facts:
         base_model: The Hub id or embedded name of the model that they started from.
         data: The training sources, each with a `name`, a `credit` and perhaps a `hub_id`.
         training: Labelled facts of the run.
-        results: Measured scores, each with `suite`, `metric`, `value` and perhaps the `peers`' values.
+        results: Measured scores, each with `suite`, `metric`, `value` and perhaps the `peers`' values. The first of a
+            benchmark run also has its `arguments`, and each model's values `by_set`.
     """
 
     weights: str = ""
@@ -48,17 +50,36 @@ class Facts:
             peer for peer in peers if (peer["title"], peer["data_fingerprint"]) == (title, record["data_fingerprint"])
         ]
         self.results = [result for result in self.results if result["suite"] != title + suffix]
-        for metric, value in record["summary"].items():
-            others = {peer["model"]["name"]: peer["summary"][metric] for peer in peers if metric in peer["summary"]}
+        for place, (metric, value) in enumerate(record["summary"].items()):
+            scored = {peer["model"]["name"]: peer for peer in peers if metric in peer["summary"]}
+            others = {name: peer["summary"][metric] for name, peer in scored.items()}
             self.results.append({"suite": title + suffix, "metric": metric, "value": value, "peers": others})
+            if not place:
+                self.results[-1]["arguments"] = _arguments(record)
+                self.results[-1]["by_set"] = {
+                    name: {part: scores.get(metric) for part, scores in each["scores"].items()}
+                    for name, each in {"This model": record, **scored}.items()
+                }
+
+
+def _arguments(record: dict[str, Any]) -> str:
+    """Those of `hf-tsfm benchmark` that repeat a record."""
+    words, usual = [record["suite"]], {"stride": 1, "noise": 0, "transfer": False, "dtype": "float32"}
+    for name, value in {**record["settings"], "dtype": record["model"].get("dtype")}.items():
+        if value not in (None, usual.get(name)):
+            words += ["--" + name.replace("_", "-")] + [str(value)] * (value is not True)
+    if record["title"].endswith(", ".join(record["scores"]) + ")"):
+        words += [word for name in record["scores"] for word in ("--set", name)]
+    return shlex.join(words)
 
 
 def weights_fingerprint(model: Any, dtype: torch.dtype | None = None) -> str:
-    """Of the weights as they are, or as they would be in `dtype`."""
-    digest = hashlib.sha256()
+    """Of the weights as they are, or as they would load in `dtype`."""
+    digest, kept = hashlib.sha256(), getattr(model, "_keep_in_fp32_modules_strict", None) or ()
     for name, tensor in sorted(model.state_dict().items()):
         digest.update(name.encode())
-        digest.update(tensor.detach().to(dtype or tensor.dtype).to("cpu", torch.float32).contiguous().numpy().data)
+        loaded = tensor if dtype is None or any(part in name for part in kept) else tensor.to(dtype)
+        digest.update(loaded.detach().to("cpu", torch.float32).contiguous().numpy().data)
     return digest.hexdigest()[:16]
 
 
