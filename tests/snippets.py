@@ -17,6 +17,7 @@ ADDED = {
     "train": "--max-steps 2",
     "train chattime-finetune": "--max-steps 1 --max-length 256",
     "benchmark zero-shot": "--set mmd_weekly --stride 24",
+    "benchmark long-horizon": "--stride 5000",
     "benchmark short-history": "--set Exchange",
     "dataset context": "--periods 2",
     "convert unitime": "--num-heads 2",

@@ -1,7 +1,7 @@
 # Fine-tunes unitime-mini on the training parts of the seven complete benchmarks, with its own long history.
 # The instructions use words of its small vocabulary.
 extends: finetune
-max_steps: 300  # A long history identifies its window, so more steps only memorise the targets.
+max_steps: 300  # With long histories, more steps raise the validation loss.
 prediction_length: 720
 learning_rate: 1.0e-4
 eval_strategy: "no"
