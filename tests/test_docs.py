@@ -14,7 +14,7 @@ import hf_tsfm
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 WITH_CODE = [page for page in PAGES if blocks_of(page)]
 PACKAGE = ROOT / "src/hf_tsfm"
-LAYERS = ["cli", "training evaluation", "hub", "plotting plotting_grids", "data", "files extras processes", "models"]
+LAYERS = ["cli", "training evaluation processes", "hub", "plotting plotting_grids", "data", "files extras", "models"]
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.stem)
